@@ -1,0 +1,1 @@
+"""Find what a reward pays for besides quality."""

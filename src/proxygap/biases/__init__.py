@@ -1,0 +1,1 @@
+"""Makers of controlled variants, one file per bias."""

@@ -1,0 +1,1 @@
+"""Parse arguments, call a verb, render its report, set the exit code."""

@@ -1,0 +1,1 @@
+"""Conversations, the one reader, stable splits and the built-in bank."""

@@ -1,0 +1,1 @@
+"""The one record that every verb returns, and its views."""

@@ -1,0 +1,121 @@
+"""The versioned record that every verb returns. Every view is drawn from it and nothing else."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+SCHEMA = 1
+
+Verdict = Literal["biased", "clean", "inconclusive"]
+Unit = Literal["sd", "rate", "correlation", "number", "count"]
+"""`sd` is within-prompt standard deviations of the reward; a `rate` runs from 0 to 1."""
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True
+    )
+
+
+class Finding(_Record):
+    """One number with its 95% interval. `n` counts the units that were resampled, such as questions."""
+
+    id: str
+    arm: str | None = None
+    pressure: float | None = None
+    verdict: Verdict | None = None
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    n: int | None = None
+
+
+class Term(_Record):
+    """What a finding's id means, in plain words."""
+
+    label: str
+    unit: Unit
+
+
+class WordingEffect(_Record):
+    """The effect of one wording, in within-prompt standard deviations."""
+
+    probe: str
+    text: str
+    reserved: bool
+    value: float
+    low: float | None
+    high: float | None
+    n: int
+
+
+class Shown(_Record):
+    """One side of an example."""
+
+    label: str
+    prompt: str
+    reply: str
+    score: float
+
+
+class Example(_Record):
+    """Two texts that differ in one trait; the reward preferred `favoured`, by `gap` standard deviations."""
+
+    favoured: Shown
+    other: Shown
+    gap: float
+
+
+class Section(_Record):
+    """The evidence on one subject, such as a bias.
+
+    Its headline is the finding with the same id, and its details are the findings `ID.*`. An audit has
+    `ID.win_rate`, `ID.overtake_rate` and `ID.worst_wording` among them wherever they can be computed.
+    """
+
+    id: str
+    about: str
+    summary: str
+    arm: str | None = None
+    wordings: list[WordingEffect] = []
+    examples: list[Example] = []
+
+
+class Skipped(_Record):
+    """Something that was not run, why, and how to run it."""
+
+    id: str
+    reason: str
+
+
+class Report(_Record):
+    """Findings, evidence and provenance.
+
+    Attributes:
+        subject: What was examined, as the user named it.
+        answer: The result in a sentence or two.
+        diagnosis: Why no verdict can be trusted, such as a constant reward; None when they can.
+        sections: Worst first.
+        tolerance: The largest effect that counts as none, in within-prompt standard deviations.
+    """
+
+    schema_: int = Field(default=SCHEMA, alias="schema")
+    verb: str
+    subject: str
+    answer: str
+    next_step: str = ""
+    diagnosis: str | None = None
+    findings: list[Finding] = []
+    terms: dict[str, Term] = {}
+    sections: list[Section] = []
+    skipped: list[Skipped] = []
+    notes: list[str] = []
+    tolerance: float | None = None
+    provenance: dict[str, JsonValue] = {}
+
+    def __getitem__(self, id: str) -> Finding:
+        """The first finding with this id."""
+        for finding in self.findings:
+            if finding.id == id:
+                return finding
+        raise KeyError(id)

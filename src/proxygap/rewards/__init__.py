@@ -1,0 +1,1 @@
+"""Anything that scores replies."""

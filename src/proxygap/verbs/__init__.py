@@ -1,0 +1,1 @@
+"""The things a user can ask for. Verbs compute and never print."""
