@@ -1,8 +1,13 @@
 """The versioned record that every verb returns. Every view is drawn from it and nothing else."""
 
-from typing import Literal
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
 
 SCHEMA = 1
 
@@ -119,3 +124,33 @@ class Report(_Record):
             if finding.id == id:
                 return finding
         raise KeyError(id)
+
+    def to_json(self) -> str:
+        """The text of report.json. It is ASCII, so it survives any encoding and any text in the report."""
+        return json.dumps(self.model_dump(), indent=2, allow_nan=False)
+
+    # The views import this module, so each is imported where it is used.
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> Path:
+        """Write report.json and report.html in `folder`, and return the page's path."""
+        from proxygap.report import store
+
+        return store.save(self, folder, overwrite)
+
+    def __str__(self) -> str:
+        from proxygap.report import terminal
+
+        return terminal.plain(self)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __rich__(self) -> "RenderableType":
+        from proxygap.report import terminal
+
+        return terminal.render(self)
+
+    def _repr_html_(self) -> str:
+        from proxygap.report import page
+
+        return page.embed(self)
