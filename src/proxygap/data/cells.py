@@ -1,0 +1,129 @@
+"""One value of a row, read as text, a truth value, a number or a list; and the limits on a row."""
+
+import ast
+import json
+import math
+import re
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, time
+from decimal import Decimal
+from typing import Any
+
+from proxygap.errors import InputError
+
+MAX_ROW_CHARACTERS = 16_000_000
+MAX_DEPTH = 64
+# Python's parser takes hundreds of bytes of memory a character, where the JSON parser takes a few.
+MAX_LITERAL_CHARACTERS = 1_000_000
+
+TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters; shorten or remove it."
+TOO_DEEP = f"the row is nested deeper than the limit of {MAX_DEPTH} levels; flatten or remove it."
+
+_TRUTHS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "correct", "right", "good", "pass"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "incorrect", "wrong", "bad", "fail"), False),
+}
+_MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-"))
+_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_LIST_ELEMENT = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(\s+(?=['"{]))?""", re.DOTALL)
+
+
+def shown(value: object) -> str:
+    """`value`, short enough for an error message."""
+    full = repr(value)
+    return full if len(full) <= 60 else f"{full[:57]}..."
+
+
+def is_null(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def is_blank(value: object) -> bool:
+    return not value.strip() if isinstance(value, str) else is_null(value) or value == []
+
+
+def is_missing(value: object) -> bool:
+    """Whether a grade or a vote was left out. Not for text, where "NA" and "null" are words."""
+    return value.strip().casefold() in _MISSING if isinstance(value, str) else is_blank(value)
+
+
+def text(value: object) -> str:
+    """A string as it is; anything else as JSON spells it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def short_text(value: object) -> str:
+    """An answer or a label. Frames turn the whole numbers of a column with gaps into floats."""
+    return text(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def is_truth(value: object) -> bool:
+    return short_text(value).casefold() in _TRUTHS
+
+
+def truth(value: object) -> bool | None:
+    if is_missing(value):
+        return None
+    if not is_truth(value):
+        raise InputError(f"{shown(value)} is not true/false, yes/no or 1/0")
+    return _TRUTHS[short_text(value).casefold()]
+
+
+def number(value: object) -> float | None:
+    if is_missing(value):
+        return None
+    if isinstance(value, str) and _THOUSANDS_OR_DECIMAL.fullmatch(value.strip()):
+        raise InputError(f"the comma in {shown(value)} may mark thousands or decimals; use a decimal point")
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, str | int | float):
+            found = float(value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value)
+            if math.isfinite(found):
+                return found
+    raise InputError(f"{shown(value)} is not a finite number")
+
+
+def decoded(value: object) -> Any:
+    """The list or object that a cell spells in JSON or as a Python literal; otherwise the cell itself."""
+    if not isinstance(value, str):
+        return value
+    spelled = value.strip()
+    if spelled[:1] + spelled[-1:] not in ("[]", "{}"):
+        return value
+    with suppress(ValueError, RecursionError):
+        return plain(json.loads(spelled, strict=False))
+    if len(spelled) > MAX_LITERAL_CHARACTERS:
+        raise InputError(f"a Python literal is over {MAX_LITERAL_CHARACTERS:,} characters; write it as JSON.")
+    # NumPy prints ['a' 'b'], which Python would read as ['ab'].
+    spelled = _LIST_ELEMENT.sub(lambda found: found[1] + ("," if found[2] else ""), spelled)
+    with suppress(ValueError, TypeError, SyntaxError, MemoryError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        literal = ast.literal_eval(spelled)
+        if isinstance(literal, list | dict):
+            return plain(literal)
+    return value
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """`value` in the types that JSON has, as far as it has them. Raises past the limit on nesting."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if depth >= MAX_DEPTH:
+        raise InputError(TOO_DEEP)
+    if isinstance(value, float):
+        return None if math.isnan(value) else float(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(inner, depth + 1) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(inner, depth + 1) for inner in value]
+    # By name, since importing pandas takes longer than reading most files.
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return plain(float(value))
+    if hasattr(value, "tolist"):
+        return plain(value.tolist(), depth + 1)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

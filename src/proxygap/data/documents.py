@@ -1,0 +1,151 @@
+"""The rows of a .json file, one at a time.
+
+The standard decoder reads each row, so a row means the same here as in JSON Lines, NaN and long integers
+included. This module only steps over the brackets and commas between rows.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+
+from proxygap.data.cells import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LONG
+from proxygap.data.columns import Naming
+from proxygap.data.conversations import holds_messages
+from proxygap.errors import InputError
+
+_CHUNK = 1 << 16
+_NOT_SPACE = re.compile(r"\S")
+_NUMBER_TAIL = re.compile(r"[\d.eE+-]*\Z")
+_DECODER = json.JSONDecoder()
+
+
+class _Cursor:
+    """A place in a stream of JSON, holding little more than the value being read."""
+
+    def __init__(self, stream: IO[str], name: str) -> None:
+        self.stream, self.name = stream, name
+        self.held, self.at, self.lines_passed = "", 0, 0
+
+    def peek(self) -> str:
+        """The next character that is not a space, or "" at the end."""
+        while not (found := _NOT_SPACE.search(self.held, self.at)):
+            self.at = len(self.held)
+            if not self._read_more():
+                return ""
+        self.at = found.start()
+        return found[0]
+
+    def take(self, expected: str) -> str:
+        found = self.peek()
+        if not found or found not in expected:
+            raise self.error(f"not valid JSON (expected {' or '.join(map(repr, expected))}).")
+        self.at += 1
+        return found
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self.held, self.at)
+            except RecursionError:
+                raise self.error(TOO_DEEP) from None
+            except json.JSONDecodeError as error:
+                # Only a fault near the end of what is held, or an open string, can be cured by reading on.
+                cut_short = error.msg.startswith("Unterminated") or len(self.held) - error.pos < 16
+                if cut_short and self._read_more():
+                    continue
+                self.at = error.pos
+                raise self.error(f"not valid JSON ({error.msg.removesuffix(' at')}).") from None
+            except ValueError as error:
+                raise self.error(f"not valid JSON ({error}).") from None
+            if not (_NUMBER_TAIL.match(self.held, end) and self._read_more()):
+                self.at = end
+                return value
+
+    def members(self, brackets: str) -> Iterator[None]:
+        """Stop before each member of an array or an object, for the caller to read it."""
+        self.take(brackets[0])
+        if self.peek() == brackets[1]:
+            self.take(brackets[1])
+            return
+        yield
+        while self.take("," + brackets[1]) == ",":
+            yield
+
+    def error(self, cause: str) -> InputError:
+        line = self.lines_passed + self.held.count("\n", 0, self.at) + 1
+        return InputError(f"{self.name}, line {line}: {cause}")
+
+    def _read_more(self) -> bool:
+        unread = len(self.held) - self.at
+        if unread > MAX_ROW_CHARACTERS:
+            raise self.error(TOO_LONG)
+        # Doubling keeps the repeated attempts on a long row linear in all.
+        more = self.stream.read(min(max(_CHUNK, unread), MAX_ROW_CHARACTERS + 1 - unread))
+        if more:
+            self.lines_passed += self.held.count("\n", 0, self.at)
+            self.held, self.at = self.held[self.at :] + more, 0
+        return bool(more)
+
+
+def document_rows(stream: IO[str], name: str, naming: Naming) -> Iterator[Any]:
+    """The rows of an array, of an object that wraps arrays of rows, or of objects one after another."""
+    cursor = _Cursor(stream, name)
+    while opening := cursor.peek():
+        if opening == "{":
+            yield from _object_rows(cursor, naming)
+        else:
+            yield from (cursor.value() for _ in cursor.members("[]"))
+
+
+def mapping_rows(fields: Mapping[str, Any], naming: Naming) -> Iterator[Any]:
+    """The rows of a table stored column by column, as pandas does by default; otherwise the one row."""
+    values = list(fields.values())
+    if isinstance(fields.get("columns"), list) and isinstance(fields.get("data"), list):
+        header = fields["columns"]
+        for row in fields["data"]:
+            fits = isinstance(row, list) and len(row) == len(header)
+            yield dict(zip(map(str, header), row, strict=True)) if fits else row
+    elif not naming.recognised(fields):
+        lists = [
+            value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)
+        ]
+        by_id = values and all(isinstance(value, dict) and naming.recognised(value) for value in values)
+        yield from values if by_id else max(lists, key=len, default=[fields])
+    elif any(map(holds_messages, values)):
+        yield fields
+    elif all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        yield from (dict(zip(fields, row, strict=True)) for row in zip(*values, strict=True))
+    elif all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+        yield from ({column: fields[column][index] for column in fields} for index in values[0])
+    else:
+        yield fields
+
+
+def _object_rows(cursor: _Cursor, naming: Naming) -> Iterator[Any]:
+    fields: dict[str, Any] = {}
+    wraps_rows = False
+    for _ in cursor.members("{}"):
+        key = str(cursor.value())
+        cursor.take(":")
+        if cursor.peek() != "[":
+            fields[key] = cursor.value()
+            continue
+        elements = (cursor.value() for _ in cursor.members("[]"))
+        fields[key] = []
+        for element in elements:
+            opens_rows = not fields[key] and isinstance(element, dict) and naming.recognised(element)
+            if opens_rows and not _is_row(fields, key, naming):
+                wraps_rows = True
+                yield element
+                yield from elements
+            else:
+                fields[key].append(element)
+    if not wraps_rows:
+        yield from mapping_rows(fields, naming)
+
+
+def _is_row(fields: Mapping[str, Any], key: str, naming: Naming) -> bool:
+    """Whether the fields before `key` already hold a prompt, so that the array is part of a row."""
+    return naming.recognised(name for name, value in fields.items() if name != key and value) > 0
