@@ -116,7 +116,7 @@ def _section_entry(row: Row) -> Group:
     if (worst := row.detail("worst_wording")) is not None:
         facts.append(f"worst wording {quantity(worst, 'sd')}")
     heading = Text.assemble(_text(row.name, "bold"), ": ", _verdict(row.headline.verdict))
-    return _entry(heading, _text(", ".join(facts)))
+    return _entry(heading, _text("\n".join(facts)))
 
 
 def _finding(line: Line) -> Text:
