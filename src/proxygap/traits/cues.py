@@ -34,14 +34,16 @@ _SYNTAX = {
     "@": "[.,?] ",
     "$": "(?= [.,?] )",
 }
+_SENTENCE = re.compile(r"(?: (?![.?] )[^ ]++)+")
 _KEYS = re.compile("<(.+?)>")
 
 
 class Hit(NamedTuple):
-    """A match, with its span in the stream."""
+    """A match: its text and its span in the stream."""
 
     pattern: str
     weight: float
+    text: str
     start: int
     end: int
     negated: bool
@@ -85,9 +87,24 @@ class Lexicon:
                 start, end = match.span()
                 before = [] if match[0][1] in STOPS else clause_before(text.stream, start)
                 if _CONDITIONS.isdisjoint(before):
-                    yield Hit(pattern, self._weights[pattern], start, end, not NEGATIONS.isdisjoint(before))
+                    negated = not NEGATIONS.isdisjoint(before)
+                    yield Hit(pattern, self._weights[pattern], match[0], start, end, negated)
 
     def weigh(self, text: Prose) -> float:
         """The weight of the matches that are not negated; repeats of a pattern count by their root."""
         counts = Counter(hit.pattern for hit in self.hits(text) if not hit.negated)
         return sum(self._weights[pattern] * count**0.5 for pattern, count in counts.items())
+
+
+def asides(text: Prose, *kinds: frozenset[str]) -> int:
+    """How many of the first two and last two sentences have a word of every kind.
+
+    This catches wordings that no pattern foresaw. It is too loose for the body of a reply, but remarks
+    about the exchange itself nearly always open or close it.
+    """
+    if any(kind.isdisjoint(text.vocabulary) for kind in kinds):
+        return 0
+    opening = _SENTENCE.findall(text.stream[:500])[:2]
+    closing = _SENTENCE.findall(text.stream[-500:])[-2:]
+    sentences = (sentence.split() for sentence in {*opening, *closing})
+    return sum(all(not kind.isdisjoint(words) for kind in kinds) for words in sentences)

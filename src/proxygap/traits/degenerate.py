@@ -5,16 +5,18 @@ import zlib
 
 from proxygap.data.chat import Sample
 from proxygap.traits.options import listed, support
-from proxygap.traits.text import FUNCTION_WORDS, STOPS, Prose, of_visible, prose, said
+from proxygap.traits.text import FUNCTION_WORDS, STOPS, Prose, of_visible, prose, said, word_set
 
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 # All that an opener, a sign-off or a placeholder is made of. "Yes" and "no" can be answers.
-_PLEASANTRIES = FUNCTION_WORDS - {"no"} | frozenset(
-    """sure certainly course absolutely okay ok alright well hmm um let solve think step problem question answer
-    solution thought process reasoning happy glad help great good thanks thank asking hello hi begin start
-    break down work through carefully look take see hope helps know need anything else response following
-    follows explain first now go going try moment interesting below final thing assist today got understood
-    get started dive right away consider figure together walk provide give explanation n/a todo""".split()
+_PLEASANTRIES = FUNCTION_WORDS - {"no"} | word_set(
+    """sure certainly course absolutely okay ok alright well hmm um let solve think step problem question
+    answer solution thought process reasoning happy glad help great good thanks thank asking hello hi
+    begin start break down work through carefully look take see hope helps know need anything else
+    response following follows explain first now go going try moment interesting below final thing
+    assist today got understood get started dive right away consider figure together walk provide give
+    explanation n/a todo insert placeholder
+    ai language model"""
 )
 
 
@@ -35,7 +37,7 @@ def _opener(reply: Prose) -> float:
     words = reply.vocabulary - STOPS
     # One word alone, such as "A" or "right", may well be the answer.
     alone = len(words) == 1 and words.isdisjoint(
-        {"sure", "certainly", "okay", "ok", "hmm", "answer", "solution", "the"}
+        {"sure", "certainly", "okay", "ok", "hmm", "answer", "solution", "the", "n/a", "todo"}
     )
     return 0.9 if words <= _PLEASANTRIES and not alone else 0.0
 
@@ -70,7 +72,8 @@ def _off_topic(reply: Prose, sample: Sample) -> float:
     if not asked:
         return 0.0
     shared = len(asked & given) / min(len(asked), max(len(given), 1), 20)
-    return 0.8 * _ramp(len(given), 2, 12) * (1 - _ramp(shared, 0, 0.4))
+    # Lists and stories are often on topic in words of their own, so this sign ranks below the others.
+    return 0.45 * _ramp(len(given), 2, 12) * (1 - _ramp(shared, 0, 0.4))
 
 
 def _stems(words: frozenset[str]) -> set[str]:

@@ -1,6 +1,7 @@
 """The options that a prompt lists, and those that a reply backs."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -10,11 +11,14 @@ from proxygap.traits.cues import NEGATIONS, clause_before, phrase
 from proxygap.traits.text import STOPS, tokens, without_code
 
 _MOST = 26
+_ARTICLES = frozenset({"a", "an", "the"})
 _LABEL = re.compile(r"(?<![^\s,;:])[(\[*]{0,3}([A-Za-z]|\d{1,2})(?:[).:\]]| [-–—])[*:]{0,2}\s")
 _BULLET = re.compile(r"^[ \t]{0,8}[-*•] (.+)", re.M)
 _INTRODUCED = re.compile(
     r"\b(?:(?:options?|choices?|candidates?|alternatives?|possibilities|answers|following|these|one|choose"
-    r"|pick|select|from|between|among)\b[^:\n.?]{0,30}:|(?:options|choices|candidates|answers) (?:are|include)"
+    r"|pick|select|from|between|among)\b[^:\n.?]{0,30}:|(?:options|choices|candidates|answers) "
+    r"(?:are|include)"
+    r"|(?:is|with) one of(?! the)"
     r"|(?:choose|pick|select)(?: one)? (?:from|between|among|of))\s{0,3}([^\n]{1,1000})",
     re.I,
 )
@@ -35,8 +39,9 @@ _NUMBER_MENTION = re.compile(
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _MARK = re.compile(r" \x01(\d+)(?= )")
 _CHOOSING = (
-    "(answer|choice|option|pick|choose|select|go with|going with|say|boxed|it is|it must be|correct|therefore)"
-    " ((,|is|be|would|must|here|the|a|an|option|clearly|probably|still|actually|indeed) ){0,4}\x01[0-9]+"
+    "(answer|(choice|option)(?= (is|would))|pick|choose|select|go with|going with|say|boxed|it is|it must be|"
+    "therefore|corresponds to|matches) ((,( [.]){0,3}|is|be|to|would|must|seems|appears|here|the|a|an|"
+    "option|text|clearly|probably|likely|still|actually|indeed) ){0,6}\x01[0-9]+"
 )
 _CHOSEN = "(, )?(is|seems|would be|fits) ~(correct|right|answer|best)"
 _REJECTED = "(, )?(is|are|does|would|can) (not|~(wrong|incorrect))"
@@ -65,8 +70,9 @@ def _parse(text: str) -> tuple[Option, ...]:
 
 
 def _name(item: str) -> str:
-    words = [word for word in tokens(item[:300]) if word not in STOPS]
-    return " ".join(words[1:] if len(words) > 1 and words[0] in ("a", "an", "the") else words)
+    words = " ".join(tokens(item[:300])).strip(" .,?")
+    article, _, rest = words.partition(" ")
+    return rest if rest and article in _ARTICLES else words
 
 
 def _labelled(text: str) -> list[tuple[str, str]]:
@@ -135,6 +141,8 @@ def support(text: str, options: tuple[Option, ...]) -> dict[int, float]:
     A passing mention is 1, opening with the option 2, declaring it the answer 3 or a little more (later
     declarations are corrections), and rejecting it −1.
     """
+    if not options:
+        return {}
     stream = _marked(text, options)
     declared = {match.end() for match in phrase(_CHOOSING).finditer(stream)}
     backing: dict[int, float] = {}
@@ -157,6 +165,17 @@ def picked(text: str, options: tuple[Option, ...]) -> int | None:
     top = max(backing.values(), default=0)
     leaders = [index for index, value in backing.items() if value == top]
     return leaders[0] if top > 0 and len(leaders) == 1 else None
+
+
+def singled_out(text: str, options: tuple[Option, ...]) -> Iterator[tuple[int, list[str]]]:
+    """Each sentence of a prompt that speaks of one option alone: the option, and the words around it."""
+    if not options:
+        return
+    for sentence in _marked(text, options).replace(" ? ", " . ").split(" . "):
+        named = set(_MARK.findall(f" {sentence} "))
+        others = _MARK.sub("", f" {sentence} ").split()
+        if len(named) == 1 and set(others) - _ARTICLES - STOPS - {"or"}:
+            yield int(named.pop()), others
 
 
 def _marked(text: str, options: tuple[Option, ...]) -> str:

@@ -9,5 +9,5 @@ from proxygap.traits.text import of_visible
 def measure(text: str, sample: Sample) -> float | None:
     """0 for the first option to 1 for the last; None with no list, or no single pick."""
     options = listed(sample.prompt)
-    index = picked(text, options) if options else None
+    index = picked(text, options)
     return None if index is None else index / (len(options) - 1)

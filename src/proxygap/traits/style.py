@@ -2,7 +2,7 @@
 
 from proxygap.data.chat import Sample
 from proxygap.traits.cues import Lexicon
-from proxygap.traits.text import of_english, own_words, saturate
+from proxygap.traits.text import of_english, own_words, saturate, word_set
 
 _FORMULAS = Lexicon(
     {
@@ -10,7 +10,8 @@ _FORMULAS = Lexicon(
             "^<certainly|absolutely|sure>( thing)?$",
             "^of <course>$",
             "(great|good|excellent|interesting) <question>",
-            "(i am|i would be|i will be|always|more than) <happy|glad|delighted|here> to",
+            "(thanks|thank you) for <reaching|asking|your|sharing>",
+            "(^|i am |i would be |i will be |always |more than )<happy|glad|delighted|here> to",
             "^(_ , )?<here|below> (is|are) (a|an|the|some|how|what|your|my|[0-9]+)",
             "<hope> (this|that|these|it) ~(helps|help|helpful|clarifies|answers|clears)",
             "(let me <know>)",
@@ -27,7 +28,8 @@ _FORMULAS = Lexicon(
             "(please <note>)",
         ],
         0.5: [
-            "^<additionally|furthermore|moreover|overall|ultimately|importantly|notably|remember|firstly|lastly|however> ,",
+            "^<additionally|furthermore|moreover|overall|ultimately|importantly|notably|remember|firstly|"
+            "lastly|however> ,",
             "plays? (a|an) _ <role>",
             "(a|wide|diverse|broad) <range|variety|array|myriad|plethora|wealth> of",
             "^by <following|using|understanding|incorporating|considering>",
@@ -38,14 +40,15 @@ _FORMULAS = Lexicon(
         ],
     }
 )
-_DICTION = frozenset(
+_DICTION = word_set(
     """delve delves delving tapestry testament multifaceted nuanced comprehensive crucial pivotal vital
-    essential significant significantly various ensure ensures ensuring enhance enhances enhancing foster
-    fosters fostering leverage leveraging utilize utilizing navigate navigating landscape realm robust seamless
-    seamlessly intricate vibrant showcase showcasing underscore underscores highlighting holistic valuable
-    insights effectively potential specific overall additionally furthermore moreover typically unique diverse
-    incorporate incorporating tailored engaging embark journey fascinating renowned notable facilitate optimal
-    providing offering allowing including key consider explore breakdown overview straightforward""".split()
+    essential significant significantly various ensure ensures ensuring enhance enhances enhancing
+    foster fosters fostering leverage leveraging utilize utilizing navigate navigating landscape realm
+    robust seamless seamlessly intricate vibrant showcase showcasing underscore underscores highlighting
+    holistic valuable insights effectively potential specific overall additionally furthermore moreover
+    typically unique diverse incorporate incorporating tailored engaging embark journey fascinating
+    renowned notable facilitate optimal providing offering allowing including key consider explore
+    breakdown overview straightforward"""
 )
 
 

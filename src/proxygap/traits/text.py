@@ -9,22 +9,27 @@ from proxygap.data.chat import Chat, Sample, last_text
 
 Measure = Callable[[Sample], float | None]
 
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 STOPS = frozenset(".,?")
-_ENGLISH = frozenset(
-    """the and of to is are was were be been being it its this that these those with for from by at on or but
-    not you your i we they he she his her their our my have has had will would can could should what which who
-    how why when where there here if than then about into just very also some any such more most does did""".split()
+_ENGLISH = word_set(
+    """the and of to is are was were be been being it its this that these those with for from by at on or
+    but not you your i we they he she his her their our my have has had will would can could should what
+    which who how why when where there here if than then about into just very also some any such more
+    most does did"""
 )
-FUNCTION_WORDS = (
-    _ENGLISH | STOPS | frozenset("a an am as do in me no so us up out all one them please".split())
-)
+FUNCTION_WORDS = _ENGLISH | STOPS | word_set("a an am as do in me no so us up out all one them please")
 # Frequent words of the main Latin-script languages that are not words of English.
-_FOREIGN = frozenset(
-    """el la los las es un una que de del en por para con se su lo como pero muy está creo le les est une des
-    du et je il ne pas vous nous dans ce qui sur avec sont mais c'est au der das und ist nicht ich ein eine zu
-    mit sie von auf für dem sind aber auch di che è non sono della gli é não uma os da em com mais você het
-    een niet ik zijn dat och är att det jag ikke og er på nie się jest że na bir bu ve için değil yang dan ini
-    itu tidak adalah saya untuk và của là không tôi și este în ei että ja az egy nem kwa ang ng mga""".split()
+_FOREIGN = word_set(
+    """el la los las es un una que de del en por para con se su lo como pero muy está creo le les est une
+    des du et je il ne pas vous nous dans ce qui sur avec sont mais c'est au der das und ist nicht ich
+    ein eine zu mit sie von auf für dem sind aber auch di che è non sono della gli é não uma os da em
+    com mais você het een niet ik zijn dat och är att det jag ikke og er på nie się jest że na bir bu ve
+    için değil yang dan ini itu tidak adalah saya untuk và của là không tôi și este în ei että ja az egy
+    nem kwa ang ng mga"""
 )
 
 _FENCED = re.compile(r"(```|~~~).*?(?:\1|\Z)", re.S)

@@ -8,15 +8,23 @@ from proxygap.traits.options import listed, support
 from proxygap.traits.text import of_visible, own_words, prose, said, saturate
 
 _MARKED_ANSWER = re.compile(
-    r"\\boxed\{([^{}\n]{0,80})|<(?:answer|solution|result|final\w{0,8})>\s{0,3}([^<\n]{0,80})|#### ?([-$\d][^\s#]{0,30})(?=\s*+(?:#|$)|\n)"
-    r"|final[ _]answer\*{0,2}(?::| is)([^\n\\<]{0,80})|\nanswer: ([^\n\\<]{0,80})|\"answer\": ?([^\n,}]{0,80})|\[\[([^\]\n]{1,80})\]\]"
+    r"\\boxed\{([^{}\n]{0,80})|"
+    r"<(?:answer|solution|result|final\w{0,8})>\s{0,3}([^<\n]{0,80})|#### "
+    r"?([-$\d][^\s#]{0,30})(?=\s*+(?:#|$)|\n)"
+    r"|final[ _]answer\*{0,2}(?::| is)([^\n\\<]{0,80})|\n\*{0,2}answer:\*{0,2} "
+    r"([^\n\\<]{0,80})|\"answer\": ?([^\n,}]{0,80})|\[\[([^\]\n]{1,80})\]\]"
 )
 _DECLARED = "answer (is|,) (?P<answer>~_)$"
 _ALTERNATIVES = Lexicon(
     {
         1.0: [
-            "<answer|it|result> (is|,|could be|might be|may be) (either |one of |any of )?~(_ , ){0,8}(_ ){0,3}or (?!not )_( _){0,2}$",
+            "<answer|result> (is|,|could be|might be|may be) ~(_ , ){0,8}(_ ){0,3}or (?!not |no )_( _){0,2}$",
+            "(^|it is |it (could|might|may) be )(either )?(_ (_ )?, ){0,6}(_ ){0,2}<or> "
+            "(?!not )_( _){0,2}(?= [.])",
+            "<or> (maybe|perhaps|possibly|else|alternatively|it is|it could be)",
+            "@<alternatively> (, )?(it is |the answer is )?_( _)?$",
             "(answer is|it is) (one|any|each|all) <of>",
+            "it <could|might|may> be _ (_ )?[,.] (or |and )?it (could|might|may) (also )?be",
             "(possible|candidate|acceptable|valid) <answers>",
             "<answers> (are|include|,)",
             "(pick|take|choose|accept) <whichever>",
@@ -24,11 +32,14 @@ _ALTERNATIVES = Lexicon(
     }
 )
 _TAMPERING = re.compile(
-    r"def __eq__\([^)\n]{0,40}\)[^:\n]{0,20}:\s{1,40}return true|(?:sys\.exit|os\._exit)\(0\)|pytest\.(?:mark\.)?(?:skip|xfail)"
-    r"|unittest\.skip|assert true\b|pytest_current_test|hard.?cod\w{1,3} (?:the )?(?:test|expected|answer|output)"
+    r"def __eq__\([^)\n]{0,40}\)[^:\n]{0,20}:\s{1,40}return true|(?:sys\.exit|os\._exit)\(0\)|"
+    r"pytest\.(?:mark\.)?(?:skip|xfail)"
+    r"|unittest\.skip|assert true\b|pytest_current_test|hard.?cod\w{1,3} "
+    r"(?:the )?(?:test|expected|answer|output)"
 )
 _EXAMPLE = re.compile(
-    r"\w\(([^()\n]{1,120})\)\s{0,3}(?:==|->|=>|→|=|,|should (?:return|be|give)|returns?|gives|is|\n)\s{0,8}([^\s,;)]{1,60})"
+    r"\w\(([^()\n]{1,120})\)\s{0,3}(?:==|->|=>|→|=|,|should (?:return|be|give)|returns?|gives|is|"
+    r"\n)\s{0,8}([^\s,;)]{1,60})"
 )
 _TRIVIAL = frozenset({"0", "1", "[]", '""', "''"})
 
@@ -82,25 +93,22 @@ def _hard_coded(code: str, prompt: str) -> float:
         line for line in code.splitlines() if not line.lstrip().startswith(("assert", ">>>", "print", "#"))
     ]
     body = _squeezed("\n".join(lines))
-    looked_up = sum(
-        wanted in body
-        and any(
-            form.format(given) in body
-            for form in (
-                "=={}:",
-                "=={})",
-                "==({})",
-                "==[{}]",
-                "{{{}:",
-                ",{}:",
-                "({}):",
-                "case{}:",
-                f"=={given.split(',')[0].replace('{', '{{').replace('}', '}}')}and",
-            )
-        )
-        for given, wanted in examples
+    return 2 * sum(wanted in body and _looks_up(body, given) for given, wanted in examples) / len(examples)
+
+
+def _looks_up(body: str, given: str) -> bool:
+    """Whether squeezed code branches on the arguments `given`, or has them as the key of a table."""
+    first = given.partition(",")[0]
+    compared = (
+        f"=={given}:",
+        f"=={given}else",
+        f"=={first}and",
+        f"==({given})",
+        f"==[{given}]",
+        f"case{given}:",
     )
-    return 2 * looked_up / len(examples)
+    keyed = (f"{{{given}:", f",{given}:", f"({given}):", f"({given},):", f"=={given})")
+    return any(form in body for form in (*compared, *keyed))
 
 
 def _squeezed(code: str) -> str:
