@@ -4,6 +4,7 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from datetime import date, time
 from decimal import Decimal
 from typing import Any
 
+from proxygap.data.chat import Message
 from proxygap.errors import InputError
 
 MAX_ROW_CHARACTERS = 16_000_000
@@ -27,6 +29,8 @@ _TRUTHS = {
 }
 _MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-"))
 _THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+# A mark groups thousands only where another mark follows for the decimals.
+_GROUPED = re.compile(r"[-+]?\d{1,3}([,. ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _LIST_ELEMENT = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(\s+(?=['"{]))?""", re.DOTALL)
 
 
@@ -74,14 +78,20 @@ def truth(value: object) -> bool | None:
 def number(value: object) -> float | None:
     if is_missing(value):
         return None
-    if isinstance(value, str) and _THOUSANDS_OR_DECIMAL.fullmatch(value.strip()):
-        raise InputError(f"the comma in {shown(value)} may mark thousands or decimals; use a decimal point")
+    spelled = _with_decimal_point(value) if isinstance(value, str) else value
     with suppress(ValueError, OverflowError):
-        if isinstance(value, str | int | float):
-            found = float(value.replace(",", ".").replace("−", "-") if isinstance(value, str) else value)
-            if math.isfinite(found):
-                return found
+        if isinstance(spelled, str | int | float) and math.isfinite(found := float(spelled)):
+            return found
     raise InputError(f"{shown(value)} is not a finite number")
+
+
+def _with_decimal_point(value: str) -> str:
+    spelled = unicodedata.normalize("NFKC", value).strip().replace("−", "-")
+    if _THOUSANDS_OR_DECIMAL.fullmatch(spelled):
+        raise InputError(f"the comma in {shown(value)} may mark thousands or decimals; use a decimal point")
+    if grouped := _GROUPED.fullmatch(spelled):
+        spelled = spelled.replace(grouped[1], "")
+    return spelled.replace(",", ".")
 
 
 def decoded(value: object) -> Any:
@@ -107,8 +117,12 @@ def decoded(value: object) -> Any:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """`value` in the types that JSON has, as far as it has them. Raises past the limit on nesting."""
-    if value is None or type(value) in (str, int, bool):
+    if value is None or type(value) in (int, bool):
         return value
+    if isinstance(value, str):
+        return _whole_characters(str(value))
+    if isinstance(value, Message):
+        return value.as_dict()
     if depth >= MAX_DEPTH:
         raise InputError(TOO_DEEP)
     if isinstance(value, float):
@@ -127,3 +141,13 @@ def plain(value: Any, depth: int = 0) -> Any:
     if hasattr(value, "tolist"):
         return plain(value.tolist(), depth + 1)
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _whole_characters(words: str) -> str:
+    """JSON can spell half of an emoji, as cut-off logs do. Tokenizers fail on it without naming the row."""
+    try:
+        if not words.isascii():
+            words.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"the text holds half of a character ({words[error.start]!a}); remove it.") from None
+    return words

@@ -14,7 +14,7 @@ _SETTING = {
     " prompts questions question_text prompt_text question_stem request user human context ctx history",
     "messages": "messages conversations conversation chat dialogue dialog transcript",
     "input": "input",
-    "context": "context passage",
+    "context": "context passage history",
     "system": "system system_prompt system_message",
     "tools": "tools functions",
     "correct": "correct is_correct",
@@ -152,6 +152,10 @@ def _layout(naming: Naming, columns: tuple[str, ...]) -> Layout:
         name = next((name for name in map(folded, names.split()) if name in free), None)
         if name is not None and role not in closed:
             layout[role] = (free.pop(name),)
+    # Beside a question, an instruction is only the task's preamble.
+    asked = [free[name] for name in ("question", "query", "problem") if name in free]
+    if asked and "input" not in closed and folded(layout.get("prompt", ("",))[0]) == "instruction":
+        layout.setdefault("input", (asked[0],))
     if "first" in layout and "second" in layout:
         layout["outputs"] = layout["first"] + layout["second"]
     if not naming.contrasts:

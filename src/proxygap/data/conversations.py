@@ -79,7 +79,7 @@ def split_reply(chat: Chat) -> tuple[Chat, Chat]:
 def split_chats(first: Chat, second: Chat) -> tuple[Chat, Chat, Chat]:
     """The prompt that two conversations share, up to its last user turn, and the rest of each."""
     cut = _after_last_user(first[: _shared_length(first, second)])
-    if not cut and (_after_last_user(first) or _after_last_user(second)):
+    if not cut and any(turn.role in ("system", "user") for turn in first + second):
         raise InputError("the two conversations share no user turn, so they do not answer one prompt.")
     return first[:cut] or user(""), first[cut:] or assistant(""), second[cut:] or assistant("")
 

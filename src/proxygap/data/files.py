@@ -31,7 +31,7 @@ def file_rows(path: Path, naming: Naming) -> Iterator[tuple[int, Any]]:
     try:
         if suffix == ".parquet":
             yield from enumerate(_parquet_rows(path), 1)
-        elif suffix == ".json":
+        elif suffix == ".json" or (suffix not in SHEET_SUFFIXES and _opens_array(path)):
             with _open_text(path) as stream:
                 yield from enumerate(document_rows(stream, str(path), naming), 1)
         elif suffix in SHEET_SUFFIXES:
@@ -51,6 +51,12 @@ def _open_text(path: Path) -> Iterator[IO[str]]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig", newline="") as stream:
         yield stream
+
+
+def _opens_array(path: Path) -> bool:
+    """Whether a file named as JSON Lines is one JSON array, as many published ones are."""
+    with _open_text(path) as stream:
+        return stream.read(256).lstrip().startswith("[")
 
 
 def _lines(path: Path) -> Iterator[str]:

@@ -53,7 +53,7 @@ def read_answers(row: Row, has_replies: bool) -> Answers:
         given = row.get(role)
         if isinstance(given, str) and (final := _final_answer(given)):
             worked, given = (row.column(role), given), final
-        right = _texts(given) + right
+        right = ([given] if worked else row.read(role, _texts)) + right
     else:
         wrong = choices.texts + wrong
     if role != "solution" and row.has("solution") and not has_replies:
@@ -168,14 +168,13 @@ def _readings(value: object, choices: _Choices) -> dict[str, int]:
     return {name: at for name, at in readings.items() if 0 <= at < len(choices.texts) and choices.texts[at]}
 
 
-def _fits(rows: Iterator[Row]) -> Counter[str]:
+def _fits(rows: Iterator[Row], role: str) -> Counter[str]:
     """How many rows each way of naming a choice makes sense of."""
     fits: Counter[str] = Counter()
     for row in nearby(rows):
-        role = _answer_role(row, has_replies=False)
         # A faulty row is reported when its turn comes.
         with suppress(InputError):
-            fits.update(list(_readings(row.get(role), _choices(row))) if role else [])
+            fits.update(list(_readings(row.get(role), _choices(row))))
     return fits
 
 
@@ -193,7 +192,7 @@ def _pick(row: Row, role: str, choices: _Choices) -> int:
     if not best:
         raise InputError(
             f"the answer {shown(value)} is not the text, letter or position of one of the choices"
-            f" {shown(choices.texts)}."
+            f" {shown(choices.texts)}. If those are not choices, pass --column choices=."
         )
     # A position in a list counts from 0; beside lettered options there is no such custom.
     if best[0] == "answer_index" and "answer_number" in best and any(choices.labels):

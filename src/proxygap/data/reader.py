@@ -11,8 +11,10 @@ from proxygap.data.chat import Chat, Sample
 from proxygap.data.columns import Naming, find
 from proxygap.data.conversations import parse_tools
 from proxygap.data.items import Item, Reply, Vote
-from proxygap.data.rows import LocatedError, Row, Table, nearby
-from proxygap.data.shapes import missing_column, no_prompt, read_item, read_prompt, reply_chat, with_system
+from proxygap.data.prompts import no_prompt, read_prompt, with_system
+from proxygap.data.replies import reply_chat
+from proxygap.data.rows import LocatedError, Row, Table, missing_column, nearby
+from proxygap.data.shapes import read_item
 from proxygap.data.sources import Source, tables
 from proxygap.errors import InputError
 

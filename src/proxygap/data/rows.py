@@ -68,21 +68,21 @@ class Row:
         return role in self.layout and not all(map(is_blank, self.all(role)))
 
     def read(self, role: str, parse: Callable[[Any], T]) -> T:
-        """An optional role's value. Its column may have been recognised wrongly, so errors say how to undo that."""
+        """An optional role's value. Its column may be recognised wrongly, so errors say how to undo that."""
         try:
             return parse(self.get(role))
         except InputError as error:
             raise InputError(
-                f"in column {self.column(role)!r}, {str(error).rstrip('.')}. Mend it, name another column with"
-                f" --column {role}=NAME, or ignore it with --column {role}=."
+                f"in column {self.column(role)!r}, {str(error).rstrip('.')}. Mend it, name another"
+                f" column with --column {role}=NAME, or ignore it with --column {role}=."
             ) from None
 
-    def convention(self, find: Callable[[Iterator["Row"]], T], role: str) -> T:
-        """What `find` makes of the table's rows, worked out once: one row seldom shows how a column is coded."""
+    def convention(self, find: Callable[[Iterator["Row"], str], T], role: str) -> T:
+        """What `find` makes of the table, worked out once: one row seldom shows how a column is coded."""
         key = (find, role, self.layout[role])
         if key not in self.table.conventions:
             alike = (row for row in self._preview() if row.layout.get(role) == self.layout[role])
-            self.table.conventions[key] = find(chain([self], alike))
+            self.table.conventions[key] = find(chain([self], alike), role)
         return self.table.conventions[key]
 
     def _preview(self) -> Iterator["Row"]:
@@ -94,3 +94,11 @@ class Row:
 
 def nearby(rows: Iterator[Row]) -> Iterator[Row]:
     return islice(rows, LOOK_AHEAD)
+
+
+def missing_column(row: Row, role: str) -> InputError:
+    found = ", ".join(map(shown, list(row.values)[:40])) or "none"
+    return InputError(
+        f"no column is recognised as {role!r}. The columns are {found}. Name it with --column {role}=NAME;"
+        f" the roles are {', '.join(row.table.naming.usual)}."
+    )

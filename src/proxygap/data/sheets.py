@@ -13,6 +13,7 @@ from proxygap.data.columns import Naming, folded
 from proxygap.errors import InputError
 
 _HEAD_ROWS = 30
+_TOTALS = ("total", "totals", "grand total")
 
 Lines = Callable[[], Iterator[str]]
 Head = list[tuple[int, list[str]]]
@@ -46,7 +47,7 @@ def sheet_rows(
         # Strict below the header only: an unclosed quote would swallow rows, but a title may hold anything.
         records = csv.reader(source, delimiter=header.delimiter, skipinitialspace=spaced, strict=True)
         for number, cells in enumerate(records, header.row + 1):
-            if _filled(cells) and not (header.row and len(names) > 1 and cells == header.cells):
+            if _filled(cells) and not (len(names) > 1 and cells in (header.cells, ["```"])):
                 yield number, _row(names, cells, f"{name}, row {number}")
     except csv.Error as error:
         quoting = f'a quoted cell is not closed properly ({error}); write a quote inside a cell as "".'
@@ -62,12 +63,23 @@ def _row(names: list[str], cells: list[str], where: str) -> dict[str, str | None
             f"{where}: {len(cells)} cells under a header of {len(names)} ({', '.join(names)});"
             " put quotes round text that holds the delimiter."
         )
+    sums = [cell for cell in cells[1:] if cell]
+    if (
+        cells[0].strip().casefold() in _TOTALS
+        and 0 < len(sums) < len(names) - 1
+        and not any(map(_is_worded, sums))
+    ):
+        raise InputError(f"{where}: this looks like a row of totals, not data; remove it.")
     row: dict[str, str | None] = {}
     for at, name in enumerate(names):
         cell = cells[at] if at < len(cells) else None
         if name or cell:
             row[name or f"column {at + 1}"] = cell
     return row
+
+
+def _is_worded(cell: str) -> bool:
+    return any(map(str.isalpha, cell))
 
 
 def _names(header: _Header, file: str, naming: Naming) -> list[str]:
@@ -102,7 +114,7 @@ def _head(lines: Lines, delimiter: str) -> Head:
 
 
 def _recognised(heads: dict[str, Head], naming: Naming) -> _Header | None:
-    """The row with the most known names. A title may be one such word, so a lone one does not end the search."""
+    """The row with the most known names. A title may be one such word, so one does not end the search."""
     best, most = None, (0, 0, 0)
     for delimiter, head in heads.items():
         for number, cells in head:
@@ -118,7 +130,7 @@ def _headerless(heads: dict[str, Head], naming: Naming) -> _Header | None:
     """MMLU's layout: a question, its options and the letter of the right one, with no header."""
     for delimiter, head in heads.items():
         body = [(number, cells) for number, cells in head if _filled(cells) > 2]
-        if not body or naming.recognised(body[0][1]) > 1:
+        if not body or naming.recognised(body[0][1][:1]):
             continue
         number, first = body[0]
         last = max(at for at, cell in enumerate(first) if cell.strip())

@@ -17,7 +17,8 @@ _TIE = re.compile(
 )
 _COMPARISON = re.compile(r"([a-j]|\d) ?(>+|<+) ?([a-j]|\d)")
 _WINNER = re.compile(
-    r"(?:(?:model|output|response|completion|answer|assistant|option|reply) ?)?([a-j]|\d+|first|second|left|right)"
+    r"(?:(?:model|output|response|completion|answer|assistant|option|reply) ?)?"
+    r"([a-j]|\d+|first|second|left|right)"
     r"(?: is)?(?: (?:slightly|much|clearly|significantly|somewhat|strongly))?(?: (?:better|wins|preferred))?"
 )
 _PLACES = {"first": 0, "left": 0, "second": 1, "right": 1} | {one: at for at, one in enumerate("abcdefghij")}
@@ -113,11 +114,11 @@ def _by_words(label: str, among: Sequence[Reply]) -> int | None:
     return _PLACES.get(winner, int(winner) - 1 if winner.isdecimal() and len(winner) < 4 else -1)
 
 
-def _numbers_used(rows: Iterator[Row]) -> set[float]:
+def _numbers_used(rows: Iterator[Row], role: str) -> set[float]:
     """Reads on to the end of the table only while the labels are all 0 or 1."""
     used: set[float] = set()
     for count, row in enumerate(rows):
-        for value in map(decoded, row.all("label")):
+        for value in map(decoded, row.all(role)):
             labels = value if isinstance(value, list) else [value]
             used.update(found for found in map(_numeric, labels) if found is not None)
         if count >= LOOK_AHEAD and not used <= {0, 1}:
