@@ -1,0 +1,1 @@
+"""How well, and how fast, each trait is measured in free text."""
