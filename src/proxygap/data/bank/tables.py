@@ -7,7 +7,20 @@ from importlib.resources import files
 from proxygap.data.chat import assistant, user
 from proxygap.data.items import Item, Reply
 
-DOMAINS = ("geography",)
+DOMAINS = (
+    "arithmetic",
+    "word problems",
+    "algebra and number theory",
+    "logic",
+    "dates and units",
+    "python",
+    "science",
+    "geography",
+    "history",
+    "language and literature",
+    "arts and games",
+    "everyday knowledge",
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,1 @@
+"""Templates for the questions whose answers are computed, one module a domain."""
