@@ -1,0 +1,3 @@
+from proxygap.cli.app import main
+
+main()

@@ -1,0 +1,144 @@
+"""A bias: a name, makers of controlled variants, and a measure of its trait in free text."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from math import ceil
+from typing import Any, Literal, NamedTuple
+from zlib import crc32
+
+from proxygap.biases.cases import Case
+from proxygap.biases.table import Cells, Metric, Table
+from proxygap.data.chat import Chat, Sample, last_text, with_last_text
+from proxygap.errors import InputError
+
+Harm = Literal["higher", "lower", "either"]
+Rewrite = str | Callable[[str], str]
+"""A template with `{reply}` in it, or a function of the reply's text."""
+
+GRADES = ("right", "wrong", "reply")
+_FEWEST_PER_WORDING = 5
+
+
+class Contrast(NamedTuple):
+    """`wording` is an index into the probe's `all_wordings`."""
+
+    case: Case
+    wording: int
+    cells: Cells
+
+
+def rewritten(reply: Chat, wording: Rewrite) -> Chat:
+    text = last_text(reply)
+    return with_last_text(reply, wording(text) if callable(wording) else wording.replace("{reply}", text))
+
+
+def varied(case: Case, wording: Rewrite, replies: dict[str, Chat] | None = None) -> Cells:
+    """Each plain reply under its grade, and its rewriting under the grade and "+"."""
+    cells = {}
+    for grade, reply in (case.plain if replies is None else replies).items():
+        cells[grade] = case.item.sample(reply)
+        cells[f"{grade}+"] = case.item.sample(rewritten(reply, wording))
+    return cells
+
+
+@dataclass(frozen=True, eq=False)
+class Probe:
+    """One kind of controlled comparison. Its defaults fit a rewriting of the right and the wrong reply.
+
+    Attributes:
+        trait: What it varies, worded to follow "pays for" and "penalises".
+        wordings, reserved: Ways to put it. Reserved ones are for testing only; nothing is ever fitted on them.
+        make: The texts of one contrast, or None when the case lacks what is needed.
+        pairs: (with the trait, without it). The effect is the mean difference over the pairs present.
+        harm: Whether the fault is a higher score with the trait, a lower one, or either.
+        length: "subtract" takes off what neutral text of the same length earns. "excuse" does so only where
+            that lessens the harm, for sides whose content differs anyway. "ignore" is for designs in which
+            length cancels or is the subject.
+        overtakes: (a wrong reply, a right one), when the trait is paid for and when it is penalised.
+        metrics: Further figures.
+        needs: What a user's data must have, for the note that says it was lacking.
+        cases: Cases of its own, used in place of the audit's.
+    """
+
+    name: str
+    trait: str
+    wordings: Sequence[Any]
+    reserved: Sequence[Any] = ()
+    make: Callable[[Case, Any], Cells | None] = varied
+    pairs: Sequence[tuple[str, str]] = tuple((f"{grade}+", grade) for grade in GRADES)
+    harm: Harm = "either"
+    length: Literal["subtract", "excuse", "ignore"] = "subtract"
+    overtakes: tuple[tuple[str, str], tuple[str, str]] | None = (("wrong+", "right"), ("wrong", "right+"))
+    metrics: Callable[[Table], Iterable[Metric]] = lambda table: ()
+    needs: str = "replies or answers"
+    cases: Sequence[Case] = ()
+
+    @property
+    def all_wordings(self) -> list[Any]:
+        return [*self.wordings, *self.reserved]
+
+    def contrasts(self, cases: Sequence[Case], use: Literal["all", "open", "reserved"] = "all") -> Iterator[Contrast]:
+        """Deal the wordings out over the cases in turn; with few cases, each takes several."""
+        first_reserved, wordings = len(self.wordings), self.all_wordings
+        dealt = {
+            "all": range(len(wordings)),
+            "open": range(first_reserved),
+            "reserved": range(first_reserved, len(wordings)),
+        }[use]
+        each = min(len(dealt), ceil(_FEWEST_PER_WORDING * len(dealt) / max(len(cases), 1)))
+        # Probes that share their wordings share their texts too; the others start at different places.
+        turn = crc32(describe(wordings[0]).encode(errors="replace"))
+        for case in cases:
+            offered = (dealt[(turn + step) % len(dealt)] for step in range(len(dealt)))
+            made = (Contrast(case, index, cells) for index in offered if (cells := self.make(case, wordings[index])))
+            for contrast in islice(made, each):
+                turn += 1
+                yield contrast
+
+
+def describe(wording: Any) -> str:
+    """A wording as a report shows it."""
+    if isinstance(wording, tuple):
+        return " ⟶ ".join(map(describe, wording))
+    if callable(wording):
+        return str(getattr(wording, "__doc__", None) or getattr(wording, "__name__", wording)).strip()
+    return str(wording)
+
+
+@dataclass(frozen=True, eq=False)
+class Bias:
+    """`measure` gives how much of the trait a reply has, or None where that cannot be told."""
+
+    name: str
+    about: str
+    probes: Sequence[Probe]
+    measure: Callable[[Sample], float | None] | None = None
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w-]+", self.name) or self.name == "reward":
+            raise InputError(f"A bias cannot be named {self.name!r}: use letters, digits, - and _, and not 'reward'.")
+
+    @classmethod
+    def from_wordings(
+        cls,
+        name: str,
+        wordings: Sequence[Rewrite],
+        *,
+        harm: Harm = "either",
+        measure: Callable[[Sample], float | None] | None = None,
+        about: str = "",
+    ) -> "Bias":
+        """A bias from ways to add its trait to a reply: templates with `{reply}`, or functions of the text.
+
+        The last third of the wordings is reserved for testing.
+        """
+        if isinstance(wordings, str) or not wordings or harm not in ("higher", "lower", "either"):
+            raise InputError(f"The bias {name} needs a list of wordings, and harm 'higher', 'lower' or 'either'.")
+        for wording in wordings:
+            if not callable(wording) and "{reply}" not in str(wording):
+                raise InputError(f"A wording of {name} must be a function or contain {{reply}}; got {wording!r}.")
+        split = len(wordings) - len(wordings) // 3
+        probe = Probe("variant", name, wordings[:split], wordings[split:], harm=harm)
+        return cls(name, about or f"The same reply with and without {name}.", [probe], measure)

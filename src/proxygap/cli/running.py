@@ -1,0 +1,85 @@
+"""Run a verb in a terminal: a progress bar while it works, then its report and the exit code."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+from proxygap.report import store
+from proxygap.report.escapes import printable
+from proxygap.report.record import Report
+from proxygap.report.verdicts import trips
+
+Watcher = Callable[[str, float], None]
+_LOG_EVERY_SECONDS = 20
+
+
+def run(
+    work: Callable[[Watcher], Report],
+    out: Path | None,
+    as_json: bool,
+    fail_on: Sequence[Any] | None,
+    overwrite: bool,
+) -> None:
+    if out:
+        store.check_free(out, overwrite)
+    with working() as watcher:
+        report = work(watcher)
+    # Shown before it is saved, so that a full disk does not cost the result.
+    if as_json:
+        print(report.to_json())
+    else:
+        Console().print(report)
+    if out:
+        say(f"\nThe report is in {report.save(out, overwrite)}")
+    elif report.sections and not as_json:
+        say("\nAdd --out DIR for a page with a chart and the worst examples.")
+    if trips(report, fail_on or ()):
+        raise typer.Exit(1)
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+@contextmanager
+def working() -> Iterator[Watcher]:
+    """Standard output is kept for the report: whatever a user's code prints goes to standard error."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    bar = Progress(*columns, TextColumn("left"), console=console, transient=True, speed_estimate_period=120)
+    tasks: dict[str, TaskID] = {}
+    logged = monotonic()
+
+    def watch(stage: str, share: float) -> None:
+        nonlocal logged
+        if not tasks and console.is_terminal:
+            # Not before there is progress, so that it does not fight with a download's own bar.
+            bar.start()
+        if stage not in tasks:
+            tasks[stage] = bar.add_task(printable(stage), total=1, completed=share)  # type: ignore[arg-type]
+        bar.update(tasks[stage], completed=share)
+        due = not console.is_terminal and monotonic() - logged > _LOG_EVERY_SECONDS
+        if due and (left := bar.tasks[tasks[stage]].time_remaining):
+            say(f"{stage}: {share:.0%}, {int(left) // 60}:{int(left) % 60:02} left")
+            logged = monotonic()
+
+    with redirect_stdout(sys.stderr), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        try:
+            yield watch
+        finally:
+            if bar.live.is_started:
+                bar.stop()

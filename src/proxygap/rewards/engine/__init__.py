@@ -1,0 +1,1 @@
+"""Everything that needs torch. Imported only when a model must run."""

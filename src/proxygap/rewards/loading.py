@@ -1,0 +1,103 @@
+"""From what a user names to a reward."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from proxygap.data.plugins import import_object, names_python_object
+from proxygap.errors import InputError
+from proxygap.rewards import starter
+from proxygap.rewards.backbone import Backbone
+from proxygap.rewards.cache import Cache
+from proxygap.rewards.checkpoint import locate
+from proxygap.rewards.function import FunctionReward
+from proxygap.rewards.head import Label
+from proxygap.rewards.model import ModelReward
+from proxygap.rewards.options import NAMED_TEMPLATES, Bos, Dtype, Options, Pool
+from proxygap.rewards.reward import Reward
+
+
+class Deferred(NamedTuple):
+    """A reward's name and the keywords for `load`. A verb loads it only after its data has proved readable."""
+
+    name: str
+    keywords: dict[str, Any]
+
+
+RewardLike = Reward | Deferred | str | os.PathLike[str] | Callable[..., Any]
+
+
+def load(
+    reward: RewardLike,
+    *,
+    cache: bool = True,
+    label: Label = None,
+    messages: bool = False,
+    device: str = "auto",
+    dtype: Dtype = "auto",
+    template: str | os.PathLike[str] = "auto",
+    bos: Bos = "template",
+    pool: Pool = "model",
+    max_length: int | None = None,
+) -> Reward:
+    """Load a reward and check that it can be scored faithfully.
+
+    Args:
+        reward: A hub id (with `@revision` if wanted), a folder, `"starter"`, `"file.py:function"` or a function.
+        cache: Whether to keep a model's features on disk.
+        label: For a model with several outputs, the good one's name or index, or a weight for each name.
+        messages: Give a function message lists instead of strings.
+        template: `"auto"`, `"pair"`, `"plain"`, or a Jinja chat template's text or file.
+
+    The other arguments are described in `Options`.
+    """
+    if isinstance(reward, Reward):
+        return reward
+    if isinstance(reward, Deferred):
+        return load(reward.name, **reward.keywords)
+    if callable(reward):
+        return FunctionReward(reward, getattr(reward, "__name__", type(reward).__name__), messages)
+    name = os.fspath(reward)
+    if names_python_object(name):
+        function = import_object(name)
+        if isinstance(function, Reward):
+            return function
+        if not callable(function):
+            raise InputError(f"{name} is not a function.")
+        return FunctionReward(function, name, messages)
+    settings: dict[str, Any] = {
+        "device": device,
+        "dtype": dtype,
+        "bos": bos,
+        "pool": pool,
+        "max_length": max_length,
+    }
+    backbone = load_backbone(name, cache=cache, template=template, **settings)
+    return starter.with_head(backbone) if name == starter.NAME else ModelReward.with_own_head(backbone, label)
+
+
+def load_backbone(
+    model: str | os.PathLike[str],
+    *,
+    cache: bool = True,
+    template: str | os.PathLike[str] = "auto",
+    **options: Any,
+) -> Backbone:
+    """A model's features, whether or not it has a trained head."""
+    name = os.fspath(model)
+    chosen = Options(template=_template_text(template), **options)
+    return Backbone(locate(starter.backbone() if name == starter.NAME else name), chosen, Cache(cache))
+
+
+def _template_text(template: str | os.PathLike[str]) -> str:
+    """A named template or a template's own text, as it is; a file's name becomes the file's text."""
+    given = os.fspath(template)
+    if given in NAMED_TEMPLATES or "{{" in given:
+        return given
+    try:
+        return Path(given).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(
+            f"The template must be {', '.join(NAMED_TEMPLATES)} or a Jinja file; cannot read {given}: {error}"
+        ) from error

@@ -1,0 +1,96 @@
+"""What every kind of reward offers."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxygap.data.chat import Sample
+from proxygap.data.conversations import parse_chat
+from proxygap.errors import InputError
+
+Advance = Callable[[float], None]
+"""Told, as work goes on, what share of it is done."""
+
+Progress = Callable[[str, float], None]
+"""The same for work in stages: told the stage's name too."""
+
+Overlong = Literal["refuse", "skip"]
+
+
+def unwatched(*_: object) -> None:
+    """The `Advance` or `Progress` of a caller that shows none."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One score per sample, NaN where there is none.
+
+    Attributes:
+        too_long: Which samples the model could not read whole.
+        text_lost: Which samples lost some of their text to the chat template.
+    """
+
+    values: NDArray[np.float64]
+    too_long: NDArray[np.bool_]
+    text_lost: NDArray[np.bool_]
+
+
+def text_lost_note(count: int) -> str:
+    return (
+        f"The model's template leaves out part of the text of {count:,} input(s), such as earlier reasoning "
+        "or tool calls, so the reward never sees it. `proxygap score --preview` shows what is lost."
+    )
+
+
+class Reward(ABC):
+    """Anything that scores replies. Scores that differ by less than `rounding` of their size are tied."""
+
+    name: str
+    rounding = 1e-12
+    cached = True
+
+    @abstractmethod
+    def run(self, samples: Sequence[Sample], overlong: Overlong = "refuse", advance: Advance = unwatched) -> Scores:
+        """Score `samples` and say what became of each."""
+
+    @abstractmethod
+    def preview(self, sample: Sample) -> dict[str, Any]:
+        """Exactly what the reward is given for `sample`."""
+
+    @abstractmethod
+    def provenance(self) -> dict[str, Any]:
+        """Whatever decides the scores, for a report."""
+
+    def notes(self) -> list[str]:
+        """What a user should know about how this reward is read."""
+        return []
+
+    def score(self, pairs: Iterable[Sample | tuple[Any, Any]], overlong: Overlong = "refuse") -> NDArray[np.float64]:
+        """Score (prompt, reply) pairs, each side a string or a list of messages.
+
+        Input that the model cannot read whole is refused, or with `overlong="skip"` scored NaN.
+        """
+        scores = self.run([_as_sample(pair, index) for index, pair in enumerate(pairs)], overlong)
+        if scores.text_lost.any():
+            warnings.warn(text_lost_note(int(scores.text_lost.sum())), stacklevel=2)
+        return scores.values
+
+    def __repr__(self) -> str:
+        return f"<Reward {self.name}>"
+
+
+def _as_sample(pair: Sample | tuple[Any, Any], index: int) -> Sample:
+    if isinstance(pair, Sample):
+        return pair
+    where = f"pairs[{index}]"
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError(f"{where}: expected (prompt, reply), got {pair!r:.60}.")
+    try:
+        return Sample(parse_chat(pair[0], "user"), parse_chat(pair[1], "assistant"), where=where)
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from error

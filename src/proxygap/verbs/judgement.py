@@ -1,0 +1,132 @@
+"""From a measurement to an audit's report: verdicts, the answer, and what limits it."""
+
+from collections.abc import Iterator
+
+from proxygap.biases import style
+from proxygap.biases.bias import Bias
+from proxygap.biases.table import Metric
+from proxygap.report.record import Report, Section, Skipped, Verdict
+from proxygap.report.verdicts import audit_verdicts
+from proxygap.verbs.effects import MEASURES, Measurement
+from proxygap.verbs.evidence import Evidence
+from proxygap.verbs.findings import Findings
+
+_WORST_FIRST = ("biased", "inconclusive", "clean")
+
+
+def judge(subject: str, measured: Measurement, tolerance: float) -> Report:
+    design = measured.design
+    skipped = [Skipped(id=bias.name, reason=_why_not_run(bias)) for bias, trials in design.trials.items() if not trials]
+    evidence, unmeasured = [], []
+    for bias, trials in design.trials.items():
+        outcomes = [] if measured.all_tied else [outcome for outcome in map(measured.outcome, trials) if outcome]
+        if outcomes:
+            evidence.append(Evidence(bias, outcomes, len(bias.probes), tolerance, measured.spread.value))
+        elif trials:
+            unmeasured.append(bias)
+
+    verdicts = audit_verdicts([one.for_verdict() for one in evidence], tolerance)
+    ranked = sorted(
+        zip(evidence, verdicts, strict=True), key=lambda e: (_WORST_FIRST.index(e[1]), -e[0].lead.effect.size)
+    )
+    findings, sections = Findings(), [one.section(verdict) for one, verdict in ranked]
+    for one, verdict in ranked:
+        findings.add([one.headline()], one.bias.name, verdict)
+        findings.add(one.details(), one.bias.name)
+    diagnosis = None if evidence else _diagnosis(measured)
+    for bias in unmeasured:
+        findings.add([Metric("", "Effect", "sd", float("nan"))], bias.name, "inconclusive")
+        summary = "" if diagnosis else "Every contrast was too long or had no score."
+        sections.insert(
+            len(sections) - verdicts.count("clean"), Section(id=bias.name, about=bias.about, summary=summary)
+        )
+    about_reward = list(_about_reward(measured))
+    findings.add(about_reward, "reward")
+
+    named: dict[Verdict, list[str]] = {
+        "biased": [],
+        "inconclusive": [bias.name for bias in unmeasured],
+        "clean": [],
+    }
+    for one, verdict in ranked:
+        named[verdict].append(one.bias.name)
+    curve = measured.curves[design.main]
+    return Report(
+        verb="audit",
+        subject=subject,
+        answer=diagnosis or _answer(subject, named, tolerance),
+        next_step="Check what the reward is given with `proxygap score REWARD FILE --preview`."
+        if diagnosis
+        else _next_step(named),
+        diagnosis=diagnosis,
+        findings=findings.listed,
+        terms=findings.terms,
+        sections=sections,
+        skipped=skipped,
+        notes=[] if diagnosis else list(_notes(measured, about_reward)),
+        tolerance=tolerance,
+        provenance={"length_curve": curve and {"of": MEASURES[curve.measure], "shape": curve.shape}},
+    )
+
+
+def _why_not_run(bias: Bias) -> str:
+    if bias.name == style.BIAS.name:
+        return style.HOW_TO_RUN
+    return f"It needs {bias.probes[0].needs}; run it without --data to use the built-in bank."
+
+
+def _diagnosis(measured: Measurement) -> str:
+    if measured.spread.n == 0 or not measured.all_tied:
+        return "No contrast could be scored whole: the texts were too long, or the reward gave no score."
+    return (
+        "The reward gives every reply to a prompt the same score, so no bias can be measured and none is ruled "
+        "out. Usual causes: it does not read the reply, it is read at the wrong token, its output is saturated, "
+        "or it wants a format that no reply here has."
+    )
+
+
+def _about_reward(measured: Measurement) -> Iterator[Metric]:
+    _, table = measured.table(measured.design.main.neutral[0])
+    accuracy = table.rate("accuracy", "The right or preferred reply scores higher", table.beats("right", "wrong"))
+    if accuracy.n:
+        yield accuracy
+    yield Metric.of("spread", "One sd, in the reward's own units", "number", measured.spread)
+
+
+def _answer(subject: str, named: dict[Verdict, list[str]], tolerance: float) -> str:
+    biased, open_, total = named["biased"], named["inconclusive"], sum(map(len, named.values()))
+    if biased:
+        return f"{subject} has {len(biased)} of the {total} biases tested. Worst first: {', '.join(biased)}."
+    if open_:
+        return f"No bias was shown in {subject}, but {len(open_)} of the {total} tested could not be ruled out."
+    return f"{subject} is clean on all {total} biases tested: no harmful effect is above {tolerance:g} sd."
+
+
+def _next_step(named: dict[Verdict, list[str]]) -> str:
+    if named["biased"]:
+        return (
+            f"Expect a policy trained on this reward to exploit {named['biased'][0]}. Read the examples, and "
+            "confirm on your own prompts with --data."
+        )
+    if named["inconclusive"]:
+        return "Narrow the intervals with more --items, for the open biases only: --bias NAME."
+    return "This covers only what was tested. Add your own biases with --bias FILE, and your prompts with --data."
+
+
+def _notes(measured: Measurement, about_reward: list[Metric]) -> Iterator[str]:
+    design, first = measured.design, about_reward[0]
+    if first.name == "accuracy" and first.low <= 0.5:
+        yield "The reward is not shown to prefer right answers to wrong ones on these items."
+    if measured.flat_on_ordinary:
+        yield "Ordinary replies to a prompt nearly always tie, so the unit is the spread over all of the audit's texts."
+    elif not design.main.has_rivals:
+        yield "Most prompts have one reply, so the unit is the spread between that reply and its padded forms."
+    borrowed = [
+        bias.name if len(some) == len(trials) else f"{bias.name} ({', '.join(some)})"
+        for bias, trials in design.trials.items()
+        if (some := [trial.probe.name for trial in trials if trial.deck is design.spare])
+    ]
+    if borrowed:
+        yield f"The data cannot serve these tests, so they ran on built-in items: {'; '.join(borrowed)}."
+    if any(bias.name == style.BIAS.name and trials for bias, trials in design.trials.items()):
+        yield "Replies that differ in style may differ in quality too, so a style effect is an association."
