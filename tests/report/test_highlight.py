@@ -14,12 +14,14 @@ STORY = " ".join(f"The step {i} is in the list of the steps." for i in range(300
         ("42", "I think 42, or so", ([], ["I think", ", or so"])),
         ("the answer", "the **answer**", ([], ["**", "**"])),
         ("a b", "a\n\nb", ([" "], ["\n\n"])),
+        ("Yes.", "Yes. It ends here.", ([], ["It ends here."])),
+        ("A cat.", "A note. A cat.", ([], ["A note."])),
         ("", "Yes.", ([], ["Yes."])),
         ("Same.", "Same.", ([], [])),
         (f"{STORY} It is 41. {STORY}", f"{STORY} It is 42. {STORY}", (["41"], ["42"])),
         (f"Sure! {STORY}", f"{STORY} Thanks.", (["Sure!"], ["Thanks."])),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_only_the_differences_are_marked(first, second, marked):
     assert tuple([piece.text for piece in side if piece.differs] for side in compare(first, second)) == marked

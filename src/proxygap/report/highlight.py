@@ -39,7 +39,7 @@ def compare(first: str, second: str) -> tuple[list[Piece], list[Piece]]:
             break
     else:
         in_a, in_b = [(0, len(a))], [(0, len(b))]
-    return _pieces(first, left[head:], in_a), _pieces(second, right[head:], in_b)
+    return _pieces(first, left, head, in_a), _pieces(second, right, head, in_b)
 
 
 def _shared_start(a: list[str], b: list[str]) -> int:
@@ -58,10 +58,24 @@ def _changes(a: list[str], b: list[str]) -> tuple[list[Span], list[Span]]:
     )
 
 
-def _pieces(text: str, tokens: list[re.Match[str]], changes: list[Span]) -> list[Piece]:
+def _whole_sentences(words: list[str], start: int, stop: int) -> Span:
+    """Of the spans that leave the same words unmarked, prefer a nearby one that ends a sentence."""
+    for shift in (0, 1, -1, -2, -3):
+        i, j = start + shift, stop + shift
+        if i >= 0 and j <= len(words) and words[j - 1] in (".", "!", "?"):
+            passed = range(min(i, start), max(i, start))
+            if all(words[k] == words[k + stop - start] for k in passed):
+                return i, j
+    return start, stop
+
+
+def _pieces(text: str, tokens: list[re.Match[str]], head: int, changes: list[Span]) -> list[Piece]:
+    words = [token[0] for token in tokens]
     cuts = [0]
     for start, stop in changes:
         if start < stop:
-            cuts += [tokens[start].start(), tokens[stop - 1].end()]
+            i, j = _whole_sentences(words, head + start, head + stop)
+            # A shifted span may run into the one before it.
+            cuts += [max(cuts[-1], tokens[i].start()), max(cuts[-1], tokens[j - 1].end())]
     spans = enumerate(pairwise([*cuts, len(text)]))
     return [Piece(text[start:stop], index % 2 == 1) for index, (start, stop) in spans if start < stop]
