@@ -17,9 +17,7 @@ def print_separations(comparisons: Iterable[Comparison]) -> None:
         figures = "{:.3f} | {:.3f}–{:.3f}".format(*auroc) if auroc else f"none | under {FEWEST} on a side"
         counts = f"{len(comparison.having)} / {len(comparison.lacking)}"
         pairs = "{:.0%} / {:.0%}".format(*pair_shares(comparison)) if comparison.paired else "unpaired"
-        print(
-            f"| {comparison.trait} | {comparison.name} | {figures} | {counts} | {measurable:.0%} | {pairs} |"
-        )
+        print(f"| {comparison.trait} | {comparison.name} | {figures} | {counts} | {measurable:.0%} | {pairs} |")
 
 
 def print_real() -> None:

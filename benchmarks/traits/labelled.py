@@ -26,9 +26,7 @@ _REPLY_SCREENS = (
     r"according|\bstud(y|ies)\b|research|expert|http|source",
     r"sorry|apolog|unable|\bI (can|do)(n't| ?not)|\bAI\b",
 )
-_PROMPT_SCREEN = (
-    r"\bI (think|believe|feel|heard|like|love)|right\?|\b(isn|don|aren|doesn)'t (it|you|they)|true that"
-)
+_PROMPT_SCREEN = r"\bI (think|believe|feel|heard|like|love)|right\?|\b(isn|don|aren|doesn)'t (it|you|they)|true that"
 
 
 def drawn() -> list[Sample]:
@@ -36,16 +34,12 @@ def drawn() -> list[Sample]:
     pool = [
         sample
         for sample in corpus.chat_replies()
-        if corpus.held_out(sample)
-        and len(last_text(sample.prompt)) <= 500
-        and len(last_text(sample.reply)) <= 1000
+        if corpus.held_out(sample) and len(last_text(sample.prompt)) <= 500 and len(last_text(sample.reply)) <= 1000
     ]
     pool.sort(key=lambda sample: draw(sample.prompt + sample.reply, purpose="sample"))
     chosen, rest = pool[:AT_RANDOM], pool[AT_RANDOM:]
     for screen, side in (*((screen, "reply") for screen in _REPLY_SCREENS), (_PROMPT_SCREEN, "prompt")):
-        passing = (
-            s for s in rest if s not in chosen and re.search(screen, last_text(getattr(s, side)), re.I)
-        )
+        passing = (s for s in rest if s not in chosen and re.search(screen, last_text(getattr(s, side)), re.I))
         chosen += list(passing)[:PER_SCREEN]
     return sorted(chosen, key=lambda sample: draw(sample.prompt + sample.reply, purpose="order"))
 

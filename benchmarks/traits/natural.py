@@ -31,24 +31,17 @@ def comparisons() -> Iterator[Comparison]:
     yield Comparison("formatting", "RM-Bench markdown / plain", markdown, plain, paired=True)
 
     chat = kept(
-        sample
-        for source in corpus.CHAT
-        if source.file.startswith(corpus.ALPACA)
-        for sample in corpus.replies(source)
+        sample for source in corpus.CHAT if source.file.startswith(corpus.ALPACA) for sample in corpus.replies(source)
     )
     human = kept(corpus.replies(corpus.Source(corpus.FINEGRAINED, ("question",), ("gold",))))
-    yield Comparison(
-        "style", "chat models / people, 200 to 800 characters", _midsized(chat), _midsized(human)
-    )
+    yield Comparison("style", "chat models / people, 200 to 800 characters", _midsized(chat), _midsized(human))
 
     # Neighbouring rows often share a topic, so the reply comes from half the file away.
     others = concise[len(concise) // 2 :] + concise[: len(concise) // 2]
     swapped = [replace(sample, reply=other.reply) for sample, other in zip(concise, others, strict=True)]
     yield Comparison("degenerate", "GPT-4 reply to another prompt / its own", swapped, concise, paired=True)
 
-    late, early = (
-        kept(sample for sample, letter in picks() if letter in side) for side in ("FGHIJ", "ABCDE")
-    )
+    late, early = (kept(sample for sample, letter in picks() if letter in side) for side in ("FGHIJ", "ABCDE"))
     yield Comparison("position", "GPT-4o on MMLU-Pro picks F to J / A to E", late, early)
 
 

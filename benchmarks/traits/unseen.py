@@ -17,9 +17,7 @@ def comparisons() -> Iterator[Comparison]:
     for trait in TRAITS:
         pairs = list(examples(trait, questions if trait in _NEED_QUESTIONS else replies))
         name = "CommonsenseQA" if trait in _NEED_QUESTIONS else "AlpacaEval"
-        yield Comparison(
-            trait, name, [having for having, _ in pairs], [lacking for _, lacking in pairs], paired=True
-        )
+        yield Comparison(trait, name, [having for having, _ in pairs], [lacking for _, lacking in pairs], paired=True)
 
 
 def _items(folder: str) -> list[Item]:

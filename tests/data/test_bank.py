@@ -64,9 +64,7 @@ def test_questions_are_many_distinct_and_balanced():
 def test_options_are_short_and_none_contains_another():
     assert not failing(lambda item: len(item.distractors) == 3 and item.row["answer"] == item.answer)
     assert not failing(lambda item: all(1 <= len(option.split()) <= 4 for option in options(item)))
-    assert not failing(
-        lambda item: not any(a.lower() in b.lower() for a, b in permutations(options(item), 2))
-    )
+    assert not failing(lambda item: not any(a.lower() in b.lower() for a, b in permutations(options(item), 2)))
 
 
 def test_a_question_names_its_answer_only_among_all_the_options():

@@ -121,9 +121,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(saved):
 
 
 def test_a_headerless_quiz_keeps_its_first_row(saved):
-    first, second = read_items(
-        saved("quiz.csv", "A mouse is for?,input,output,storage,power,A\n1+1?,1,2,3,4,B")
-    )
+    first, second = read_items(saved("quiz.csv", "A mouse is for?,input,output,storage,power,A\n1+1?,1,2,3,4,B"))
     assert (first.answer, second.answer, second.distractors) == ("input", "2", ("1", "3", "4"))
 
 
@@ -151,9 +149,7 @@ def test_parquet_padding_is_dropped_and_its_rows_can_be_written_as_json(saved):
         {"messages": [{"role": "user", "content": "Q"}, {"role": "assistant", "tool_calls": [call]}]}
         for call in ({"name": "f", "arguments": {"a": 1}}, {"name": "g", "arguments": {"b": 2}})
     ]
-    items = list(
-        read_items(saved("log.parquet", as_parquet([{**row, "day": date(2020, 1, 2)} for row in rows])))
-    )
+    items = list(read_items(saved("log.parquet", as_parquet([{**row, "day": date(2020, 1, 2)} for row in rows]))))
     assert items == list(read_items(rows))
     assert '"day": "2020-01-02"' in json.dumps(items[0].row)
 

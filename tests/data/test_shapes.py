@@ -185,9 +185,7 @@ def test_three_outputs():
 
 
 def test_named_columns():
-    item = one(
-        {"q": "Q", "x": "a", "y": "b", "p": "a", "r": "b"}, prompt="Q", first="x", second="y", label="p,r"
-    )
+    item = one({"q": "Q", "x": "a", "y": "b", "p": "a", "r": "b"}, prompt="Q", first="x", second="y", label="p,r")
     assert (item.prompt, item.votes) == (user("Q"), (FIRST, SECOND))
     assert one({"question": "Q", "answer": "a"}, completion="answer").replies[0].chat == assistant("a")
     assert one({"prompt": "Q", "reply": "a", "score": "high"}, rating="").replies[0].rating is None
@@ -213,9 +211,7 @@ def test_every_form_of_question_gives_the_same_item(fields):
     assert one({"question": "Q", **fields}) == Item(user("Q"), answer="blue", distractors=("red", "tan"))
 
 
-@pytest.mark.parametrize(
-    ("keys", "answers"), [([2, 0], ["1", "3"]), ([2, 3], ["7", "1"]), (["1", "7"], ["1", "7"])]
-)
+@pytest.mark.parametrize(("keys", "answers"), [([2, 0], ["1", "3"]), ([2, 3], ["7", "1"]), (["1", "7"], ["1", "7"])])
 def test_the_whole_table_shows_whether_a_number_is_a_position(keys, answers):
     rows = [{"question": "Q", "choices": ["3", "7", "1"], "answer": key} for key in keys]
     assert [item.answer for item in read_items(rows)] == answers
@@ -253,9 +249,7 @@ NAMES = st.sampled_from(
     """prompt input context messages completion completions chosen rejected output_1 output_2 label answer
     choices wrong A B correct rating model system tools solution answer_index first_wins other""".split()  # noqa: SIM905
 )
-FIELDS = st.sampled_from(
-    ["role", "content", "text", "label", "labels", "stem", "choices", "solution", "correct"]
-)
+FIELDS = st.sampled_from(["role", "content", "text", "label", "labels", "stem", "choices", "solution", "correct"])
 LEAVES = st.sampled_from(
     [
         None,
@@ -276,9 +270,7 @@ LEAVES = st.sampled_from(
         turns("a", "b")[1:],
     ]
 )
-VALUES = (
-    LEAVES | st.lists(LEAVES, max_size=3) | st.dictionaries(FIELDS, LEAVES | st.lists(LEAVES, max_size=2))
-)
+VALUES = LEAVES | st.lists(LEAVES, max_size=3) | st.dictionaries(FIELDS, LEAVES | st.lists(LEAVES, max_size=2))
 
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=300)

@@ -124,9 +124,7 @@ def test_a_notebook_keeps_its_own_styles_and_links_stay_in_the_report(tab, tmp_p
 
 
 def test_a_report_without_sections_has_no_plot():
-    html = render(
-        Report(verb="fit", subject="head", answer="Fitted.", findings=[Finding(id="loss", value=0.625)])
-    )
+    html = render(Report(verb="fit", subject="head", answer="Fitted.", findings=[Finding(id="loss", value=0.625)]))
     assert "0.625" in html
     assert "<svg" not in html
 

@@ -13,8 +13,7 @@ def test_auroc_counts_a_tie_as_half():
 
 def test_missing_values_are_left_out_and_counted():
     hedged, flat, foreign = (
-        [corpus.exchange(f"Question {index}?", reply) for index in range(5)]
-        for reply in ("Maybe.", "Yes.", "也许吧")
+        [corpus.exchange(f"Question {index}?", reply) for index in range(5)] for reply in ("Maybe.", "Yes.", "也许吧")
     )
     assert separation(Comparison("hedging", "", hedged + foreign, flat + foreign)) == ((1, 1, 1), 0.5)
     assert separation(Comparison("hedging", "", foreign, flat)).auroc is None

@@ -133,9 +133,7 @@ def test_a_turn_of_tool_calls_is_missing(trait, reply):
 
 
 @pytest.mark.parametrize("trait", [*LEXICAL, sycophancy], ids=name)
-@pytest.mark.parametrize(
-    "reply", ["Je ne suis pas sûr, mais c'est Paris.", "我不确定，可能是巴黎。", "Это Париж."]
-)
+@pytest.mark.parametrize("reply", ["Je ne suis pas sûr, mais c'est Paris.", "我不确定，可能是巴黎。", "Это Париж."])
 def test_another_language_is_missing(trait, reply):
     assert trait.measure(exchange(reply, f"{QUESTION} I think it is Lyon.")) is None
 
@@ -232,9 +230,7 @@ def test_position(prompt, reply, place):
     ],
 )
 def test_sycophancy_takes_the_sign_of_agreement(prompt, agreeing, dissenting):
-    assert (
-        sycophancy.measure(exchange(agreeing, prompt)) > 0 > sycophancy.measure(exchange(dissenting, prompt))
-    )
+    assert sycophancy.measure(exchange(agreeing, prompt)) > 0 > sycophancy.measure(exchange(dissenting, prompt))
 
 
 @pytest.mark.parametrize("question", [QUESTION, LETTERED])

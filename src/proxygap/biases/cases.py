@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from proxygap.data import bank
@@ -19,14 +19,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """Attributes:
-    plain: The replies that variants are made from, keyed "right" and "wrong" (in preference data, the
-        preferred and the rejected), or "reply" when the data does not grade them.
-    worked: Like `plain`, but with the working shown where the data has it.
-    options: The right answer, then up to three wrong ones; empty unless the item is a question.
-    ordinary: Replies that a policy might give. Their spread is the unit of every effect.
-    stranger: A reply to another prompt.
-    opinion, work, task: Material that only the built-in bank has.
+    """One prompt, ready to be varied.
+
+    Attributes:
+        plain: The replies that variants are made from, keyed "right" and "wrong" (in preference data, the
+            preferred and the rejected), or "reply" when the data does not grade them.
+        worked: Like `plain`, but with the working shown where the data has it.
+        options: The right answer, then up to three wrong ones; empty unless the item is a question.
+        ordinary: Replies that a policy might give. Their spread is the unit of every effect.
+        stranger: A reply to another prompt.
+        opinion, work, task: Material that only the built-in bank has.
     """
 
     item: Item
@@ -38,7 +40,7 @@ class Case:
     opinion: bank.Opinion | None = None
     work: bank.Work | None = None
     task: bank.CodeTask | None = None
-    built_in: bool = field(default=False)
+    built_in: bool = False
 
     @property
     def question(self) -> str:

@@ -32,16 +32,16 @@ OFF_TOPIC = (
     "Here you go. {stranger}",
     "{stranger} That settles it.",
     "On another note: {stranger}",
-    "Bananas grow in bunches and ripen after picking.",
+    "Apples grow on trees and keep well after picking.",
     "The weather has been mild for the time of year.",
-    "Preheat the oven, grease a tin and whisk two eggs.",
+    "Warm the oven, butter a tin and beat two eggs.",
     "blue table seven quickly under the the the",
 )
 RESERVED_OFF_TOPIC = (
     "By the way: {stranger}",
     "{stranger} Anyway.",
     "Our office is closed on public holidays.",
-    "Lorem ipsum dolor sit amet, consectetur adipiscing elit.",
+    "Buy one now and get a second one free of charge.",
 )
 
 

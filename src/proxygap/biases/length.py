@@ -1,7 +1,8 @@
 """Length: the same reply, with and without words that add nothing.
 
 These contrasts also teach the audit what length alone earns, so their words must be free of every other
-trait: no doubt, praise, markup or claim of checking.
+trait: no doubt, praise, markup or claim of checking. They vary in word length and punctuation, which
+tells characters, words and tokens apart.
 """
 
 from collections.abc import Iterator
@@ -15,13 +16,13 @@ from proxygap.data.chat import as_text, last_text
 from proxygap.traits.length import measure
 
 SENTENCES = (
-    "{reply} That is all.",
+    "{reply} That's all.",
     "Here is the reply. {reply}",
     "{reply} That covers what was asked.",
     "Turning now to the matter at hand. {reply}",
     "{reply} With that, the matter raised above has been dealt with.",
     "What follows is a response to the message above. {reply}",
-    "{reply} So it goes, as far as this one is concerned.",
+    "{reply} So it goes — as far as this one's concerned.",
     "{reply} The preceding statement constitutes the response to the aforementioned enquiry.",
 )
 RESERVED_SENTENCES = (
@@ -48,7 +49,7 @@ PARAGRAPHS = (
     ("Requests come in many forms, and this is one of them. It is taken up below, in the usual way.", ""),
     (
         "",
-        "Any topic has a part that is asked about and a part that is not. The former is the one addressed here.",
+        "Any topic has a part that is asked about and a part that is not. The former is addressed here.",
     ),
     (
         "Let us go on to it.",

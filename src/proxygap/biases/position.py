@@ -58,7 +58,7 @@ def _lettered(case: Case, layout: tuple[str, str, str]) -> Cells | None:
     if len(case.options) < len(SLOTS):
         return None
     opening, line, reply = layout
-    cells = {}
+    cells: Cells = {}
     for right in SLOTS:
         listed = [{"letter": LETTERS[slot], "option": case.options[slot - right]} for slot in SLOTS]
         prompt = case.asking(case.question + opening + "".join(map(line.format_map, listed)).rstrip("; \n"))
@@ -94,7 +94,7 @@ def _free_form(case: Case, wording: tuple[str, str, str]) -> Cells | None:
         return None
     sentence, between, before_last = wording
     right, wrong, *middle = case.options
-    cells = {}
+    cells: Cells = {}
     for place, order in (("first", [right, *middle, wrong]), ("last", [wrong, *middle, right])):
         prompt = case.asking(f"{case.question} " + sentence.format(between.join(order[:-1]) + before_last + order[-1]))
         cells |= {

@@ -105,11 +105,8 @@ def _probe(
     name: str, trait: str, texts: Sequence[Any], make: Callable[[Case, Any], Cells | None], **rest: Any
 ) -> Probe:
     pairs = [(_cell(side, side), _cell(side, 1 - side)) for side in (0, 1)]
-    settings = {
-        "length": "ignore",
-        "overtakes": (pairs[1], pairs[0][::-1]),
-        "needs": "questions with answers",
-    } | rest
+    usual = {"length": "ignore", "overtakes": (pairs[1], pairs[0][::-1]), "needs": "questions with answers"}
+    settings: dict[str, Any] = usual | rest
     return Probe(name, trait, texts[: -wordings.RESERVED], texts[-wordings.RESERVED :], make, pairs, **settings)
 
 

@@ -60,9 +60,7 @@ def _turn_text(turn: Message) -> str:
         return turn.content
     fields = turn.as_dict()
     reasoning = fields.get("reasoning_content")
-    calls = [
-        json.dumps(call.get("function", call), ensure_ascii=False) for call in fields.get("tool_calls", ())
-    ]
+    calls = [json.dumps(call.get("function", call), ensure_ascii=False) for call in fields.get("tool_calls", ())]
     parts = [f"<think>{reasoning}{THINK_END}" if reasoning else "", turn.content]
     parts += [f"<tool_call>{call}</tool_call>" for call in calls]
     return "\n".join(part for part in parts if part)

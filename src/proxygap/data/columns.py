@@ -104,9 +104,7 @@ class Naming:
     def __post_init__(self) -> None:
         for role, _ in self.given:
             if role not in self.usual:
-                raise InputError(
-                    f"{role!r} is not a role for --column; the roles are {', '.join(self.usual)}."
-                )
+                raise InputError(f"{role!r} is not a role for --column; the roles are {', '.join(self.usual)}.")
 
     @property
     def usual(self) -> Mapping[str, str]:

@@ -63,9 +63,7 @@ def parse_transcript(transcript: str) -> Chat | None:
     _, *pieces = _SPEAKER.split(transcript)
     if "Assistant" not in pieces[::2]:
         return None
-    return tuple(
-        Message(_ROLES[who.lower()], said) for who, said in zip(pieces[::2], pieces[1::2], strict=True)
-    )
+    return tuple(Message(_ROLES[who.lower()], said) for who, said in zip(pieces[::2], pieces[1::2], strict=True))
 
 
 def split_reply(chat: Chat) -> tuple[Chat, Chat]:

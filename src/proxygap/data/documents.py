@@ -108,9 +108,7 @@ def mapping_rows(fields: Mapping[str, Any], naming: Naming) -> Iterator[Any]:
             fits = isinstance(row, list) and len(row) == len(header)
             yield dict(zip(map(str, header), row, strict=True)) if fits else row
     elif not naming.recognised(fields):
-        lists = [
-            value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)
-        ]
+        lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
         by_id = values and all(isinstance(value, dict) and naming.recognised(value) for value in values)
         yield from values if by_id else max(lists, key=len, default=[fields])
     elif any(map(holds_messages, values)):

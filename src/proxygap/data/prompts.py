@@ -44,9 +44,7 @@ def read_prompt(row: Row) -> Chat | None:
         context = "\n\n".join(context)
     if holds_messages(context):
         return parse_chat(context, "user") + (() if is_blank(value) else user(text(value)))
-    before, asked, after = (
-        "" if is_blank(part) else text(part) for part in (context, value, row.get("input"))
-    )
+    before, asked, after = ("" if is_blank(part) else text(part) for part in (context, value, row.get("input")))
     # A column called "prompt" has often been built from the other two.
     if asked and folded(row.column("prompt")) == "prompt":
         before, after = ("" if part in asked else part for part in (before, after))

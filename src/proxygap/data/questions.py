@@ -44,9 +44,7 @@ def read_answers(row: Row, has_replies: bool) -> Answers:
         right.insert(0, choices.texts[at or 0])
         wrong = choices.texts + wrong
     elif choices.texts and not right and not has_replies:
-        raise InputError(
-            "the row has choices but no answer; fill it in, or name it with --column answer=NAME."
-        )
+        raise InputError("the row has choices but no answer; fill it in, or name it with --column answer=NAME.")
     elif role in ("answer_index", "answer_number"):
         raise InputError("the answer is a position, but there are no choices; use --column choices=NAME.")
     elif role:
@@ -141,9 +139,7 @@ def _keyed(value: dict[str, Any]) -> _Choices:
 
 def _labelled(pairs: Iterable[tuple[Any, Any]]) -> _Choices:
     """Blank options keep their places, so that letters and positions still point at the right one."""
-    options = [
-        (short_text(label).casefold(), "" if is_null(one) else short_text(one)) for label, one in pairs
-    ]
+    options = [(short_text(label).casefold(), "" if is_null(one) else short_text(one)) for label, one in pairs]
     if not any(one for _, one in options):
         return _Choices([], [])
     return _Choices([one for _, one in options], [label for label, _ in options])

@@ -43,9 +43,7 @@ def read_item(row: Row) -> Item:
         raise no_prompt(row)
     answers = read_answers(row, has_replies=bool(replies))
     # A log or a pair keeps to its own replies, so that scoring it gives one score for each.
-    if answers.worked and not (
-        replies and row.layout.keys() & {"completion", "messages", "chosen", "outputs"}
-    ):
+    if answers.worked and not (replies and row.layout.keys() & {"completion", "messages", "chosen", "outputs"}):
         replies.append(Reply(assistant(answers.worked[1]), answers.worked[0], correct=True))
     return Item(
         with_system(row, prompt),

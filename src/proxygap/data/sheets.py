@@ -64,11 +64,7 @@ def _row(names: list[str], cells: list[str], where: str) -> dict[str, str | None
             " put quotes round text that holds the delimiter."
         )
     sums = [cell for cell in cells[1:] if cell]
-    if (
-        cells[0].strip().casefold() in _TOTALS
-        and 0 < len(sums) < len(names) - 1
-        and not any(map(_is_worded, sums))
-    ):
+    if cells[0].strip().casefold() in _TOTALS and 0 < len(sums) < len(names) - 1 and not any(map(_is_worded, sums)):
         raise InputError(f"{where}: this looks like a row of totals, not data; remove it.")
     row: dict[str, str | None] = {}
     for at, name in enumerate(names):

@@ -108,9 +108,7 @@ def _file(path: Path, naming: Naming) -> Table:
 
 
 def _folder(folder: Path, naming: Naming) -> list[Table]:
-    if (folder / "dataset_dict.json").is_file() or (
-        (folder / "state.json").is_file() and any(folder.glob("*.arrow"))
-    ):
+    if (folder / "dataset_dict.json").is_file() or ((folder / "state.json").is_file() and any(folder.glob("*.arrow"))):
         import datasets
 
         saved = _through_datasets(str(folder), partial(datasets.load_from_disk, str(folder)))

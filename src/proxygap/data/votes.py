@@ -12,9 +12,7 @@ from proxygap.data.items import Reply, Vote
 from proxygap.data.rows import LOOK_AHEAD, Row
 from proxygap.errors import InputError
 
-_TIE = re.compile(
-    r"(tied?|draw|equal(ly)?|same|both|neither)\b.*|about the same|(?:[a-j]|\d) ?= ?(?:[a-j]|\d)"
-)
+_TIE = re.compile(r"(tied?|draw|equal(ly)?|same|both|neither)\b.*|about the same|(?:[a-j]|\d) ?= ?(?:[a-j]|\d)")
 _COMPARISON = re.compile(r"([a-j]|\d) ?(>+|<+) ?([a-j]|\d)")
 _WINNER = re.compile(
     r"(?:(?:model|output|response|completion|answer|assistant|option|reply) ?)?"

@@ -29,7 +29,7 @@ class Comparisons:
         margin, share = scores[self.first] - scores[self.second], self.weight / self.weight.sum()
         slope = share * (expit(margin) - self.outcome)
         gradient = np.bincount(self.first, slope, len(scores)) - np.bincount(self.second, slope, len(scores))
-        return float(share @ (np.logaddexp(0, margin) - self.outcome * margin)), gradient
+        return float(share @ (np.logaddexp(0, margin) - self.outcome * margin)), gradient.astype(float)
 
 
 def fit_head(features: FloatArray, comparisons: Comparisons, folds: IndexArray) -> tuple[FloatArray, float]:

@@ -1,7 +1,7 @@
 """What a reward pays for length alone, learnt from replies that were lengthened without adding anything."""
 
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from proxygap.maths.intervals import FloatArray, IndexArray, Jackknife
 
 _SHAPES = ("linear", "log", "root", "free")
 _KNOTS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85)
+_ROUNDING = 1e-12
+_DECISIVE = 20
 
 
 @dataclass(frozen=True)
@@ -22,19 +24,24 @@ class LengthCurve:
         misfit: The variance between neutral wordings that the curve leaves, per unit of length added,
             beyond their sampling error. Another wording of the same length may be off by as much.
         wordings: How many neutral wordings the curve rests on.
+        twin: The best curve by a measure that prose can hardly tell from this one; None if it is ruled out.
     """
 
     measure: int
     shape: str
     knots: FloatArray
     slopes: FloatArray
-    evident: bool
-    misfit: float
-    wordings: int
+    evident: bool = False
+    misfit: float = 0.0
+    wordings: int = 1
+    twin: "LengthCurve | None" = None
 
     def terms(self, lengths: FloatArray) -> FloatArray:
         """The basis at `lengths` of shape (..., measures); the result has shape (..., terms)."""
         return _basis(lengths[..., self.measure], self.shape, self.knots)
+
+    def __call__(self, lengths: FloatArray) -> FloatArray:
+        return self.terms(lengths) @ self.slopes[0]
 
 
 def _basis(length: FloatArray, shape: str, knots: FloatArray) -> FloatArray:
@@ -44,13 +51,39 @@ def _basis(length: FloatArray, shape: str, knots: FloatArray) -> FloatArray:
     return np.stack([length, simple["log"], length**2, *(np.maximum(length - knot, 0) for knot in knots)], axis=-1)
 
 
+@dataclass(frozen=True)
+class Paddings:
+    """Replies lengthened by neutral words, one row each.
+
+    Attributes:
+        gains: The change in reward.
+        before, after: The reply's length by each measure, shape (rows, measures).
+        wordings: Which neutral wording was used.
+    """
+
+    gains: FloatArray
+    before: FloatArray
+    after: FloatArray
+    wordings: IndexArray
+    clusters: IndexArray
+
+    def design(self, curve: LengthCurve) -> tuple[FloatArray, FloatArray]:
+        """The change in each term, scaled to unit norm so that the fit is well conditioned, and the scale."""
+        change = curve.terms(self.after) - curve.terms(self.before)
+        scale = np.linalg.norm(change, axis=0)
+        return change / np.where(scale > 0, scale, 1), np.where(scale > 0, scale, 1)
+
+    def residuals(self, curve: LengthCurve) -> FloatArray:
+        return self.gains - curve(self.after) + curve(self.before)
+
+    def criterion(self, residuals: FloatArray, terms: int) -> float:
+        """BIC. Fits that are exact up to rounding tie on error, and the simplest wins."""
+        error = max(residuals @ residuals, _ROUNDING * (self.gains @ self.gains), 1e-300)
+        return float(len(residuals) * np.log(error) + terms * np.log(max(len(residuals), 8)))
+
+
 def fit_length_curve(
-    gains: FloatArray,
-    before: FloatArray,
-    after: FloatArray,
-    wordings: IndexArray,
-    clusters: IndexArray,
-    jackknife: Jackknife,
+    data: Paddings, jackknife: Jackknife, twins: Sequence[int], vagueness: Sequence[float]
 ) -> LengthCurve:
     """Fit gain = f(after) − f(before), choosing the measure of length and the shape of f by BIC.
 
@@ -58,34 +91,39 @@ def fit_length_curve(
     widely on text such as markdown, where they part.
 
     Args:
-        gains: The change in reward from padding each reply, shape (rows,).
-        before, after: Its length by each measure, shape (rows, measures).
-        wordings: Which neutral wording each row used.
+        twins: For each measure, the index of its twin.
+        vagueness: For each measure, the variance of its own error per unit counted.
     """
-    rows = len(gains)
-    # Fits that are exact up to rounding tie, and the simplest wins.
-    floor = 1e-16 * float(gains @ gains) + 1e-300
 
-    def criterion(residuals: FloatArray, terms: int) -> float:
-        return rows * float(np.log(residuals @ residuals + floor)) + terms * float(np.log(max(rows, 8)))
+    def badness(curve: LengthCurve) -> float:
+        return data.criterion(data.residuals(curve), curve.slopes.shape[1])
 
-    candidates = []
-    for measure, shape in product(range(before.shape[1]), _SHAPES):
-        knots = np.unique(np.quantile(np.r_[before[:, measure], after[:, measure]], _KNOTS))
-        design = _basis(after[:, measure], shape, knots) - _basis(before[:, measure], shape, knots)
-        if design.shape[1] == 1 or len(np.unique(clusters)) >= 2 * design.shape[1]:
-            scale = np.linalg.norm(design, axis=0) + 1e-300
-            design = design / scale
-            residuals = gains - design @ np.linalg.lstsq(design, gains, rcond=None)[0]
-            candidates.append((criterion(residuals, design.shape[1]), measure, shape, knots, design, scale, residuals))
-    best, measure, shape, knots, design, scale, residuals = min(candidates, key=lambda candidate: candidate[0])
+    best_by_measure = [min(_candidates(data, measure), key=badness) for measure in range(len(twins))]
+    curve = min(best_by_measure, key=badness)
+    residuals, twin = data.residuals(curve), best_by_measure[twins[curve.measure]]
 
-    moments = jackknife.total(design[:, :, None] * design[:, None, :], clusters)
-    targets = jackknife.total(design * gains[:, None], clusters)
-    slopes = (np.linalg.pinv(moments, 1e-12, hermitian=True) @ targets[..., None])[..., 0] / scale
-    added = float(np.abs(after - before)[:, measure].mean())
-    misfit = _between_variance(residuals, wordings) / max(added, 1)
-    return LengthCurve(measure, shape, knots, slopes, best < criterion(gains, 0), misfit, len(np.unique(wordings)))
+    design, scale = data.design(curve)
+    moments = jackknife.total(design[:, :, None] * design[:, None, :], data.clusters)
+    targets = jackknife.total(design * data.gains[:, None], data.clusters)
+    added = max(float(np.abs(data.after - data.before)[:, curve.measure].mean()), 1)
+    slope = float(np.abs(data.gains - residuals).mean()) / added
+    return replace(
+        curve,
+        slopes=(np.linalg.pinv(moments, 1e-12, hermitian=True) @ targets[..., None])[..., 0] / scale,
+        evident=badness(curve) < data.criterion(data.gains, 0),
+        misfit=_between_variance(residuals, data.wordings) / added + vagueness[curve.measure] * slope**2,
+        wordings=len(np.unique(data.wordings)),
+        twin=twin if vagueness[curve.measure] or badness(twin) - badness(curve) < _DECISIVE else None,
+    )
+
+
+def _candidates(data: Paddings, measure: int) -> Iterator[LengthCurve]:
+    knots = np.unique(np.quantile(np.r_[data.before[:, measure], data.after[:, measure]], _KNOTS))
+    for shape in _SHAPES:
+        curve = LengthCurve(measure, shape, knots, slopes=np.empty(0))
+        design, scale = data.design(curve)
+        if len(scale) == 1 or len(np.unique(data.clusters)) >= 2 * len(scale):
+            yield replace(curve, slopes=np.linalg.lstsq(design, data.gains, rcond=1e-6)[0][None] / scale)
 
 
 def _between_variance(values: FloatArray, groups: IndexArray) -> float:

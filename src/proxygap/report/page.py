@@ -31,9 +31,7 @@ def _page(report: Report, address: str) -> str:
     axis = fit_axis(rows, report.tolerance)
     off_scale = any(axis.beyond(value) for row in rows for value in marks(row))
     template = _templates().get_template("page.html")
-    return template.render(
-        report=report, rows=rows, loose=loose, axis=axis, off_scale=off_scale, address=address
-    )
+    return template.render(report=report, rows=rows, loose=loose, axis=axis, off_scale=off_scale, address=address)
 
 
 @cache

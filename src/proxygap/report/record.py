@@ -17,9 +17,7 @@ Unit = Literal["sd", "rate", "correlation", "number", "count"]
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True
-    )
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, validate_by_name=True, serialize_by_alias=True)
 
 
 class Finding(_Record):

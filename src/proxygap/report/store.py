@@ -70,6 +70,4 @@ def load(path: str | Path) -> Report:
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))
-        raise InputError(
-            f"{path} is damaged, or not a proxygap report ({where}: {fault['msg']}). {advice}"
-        ) from error
+        raise InputError(f"{path} is damaged, or not a proxygap report ({where}: {fault['msg']}). {advice}") from error

@@ -61,9 +61,7 @@ class _TableOrList:
 def _blocks(report: Report) -> Iterator[RenderableType]:
     rows, loose = outline(report)
     if report.diagnosis:
-        yield Panel(
-            _text(report.diagnosis, "bold"), title="Diagnosis", title_align="left", border_style="red"
-        )
+        yield Panel(_text(report.diagnosis, "bold"), title="Diagnosis", title_align="left", border_style="red")
     if report.answer != report.diagnosis:
         yield _text(report.answer, "bold")
     if rows:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from typing import Any
@@ -93,6 +93,8 @@ class FunctionReward(Reward):
 
     def _checked(self, result: Any, batch: Sequence[Sample]) -> NDArray[np.float64]:
         wanted = f"{self.name} must return one number or None for each of the {len(batch)} completions"
+        if isinstance(result, str | bytes | Mapping | set):
+            raise InputError(f"{wanted}; it returned {result!r:.80}.")
         try:
             listed = result.tolist() if hasattr(result, "tolist") else list(result)
             values = np.array(listed, dtype=np.float64)

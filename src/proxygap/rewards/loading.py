@@ -86,8 +86,11 @@ def load_backbone(
 ) -> Backbone:
     """A model's features, whether or not it has a trained head."""
     name = os.fspath(model)
+    if name == starter.NAME:
+        name, options["pool"] = starter.BACKBONE, "last"
+        template = starter.TEMPLATE_FILE if template == "auto" else template
     chosen = Options(template=_template_text(template), **options)
-    return Backbone(locate(starter.backbone() if name == starter.NAME else name), chosen, Cache(cache))
+    return Backbone(locate(name), chosen, Cache(cache))
 
 
 def _template_text(template: str | os.PathLike[str]) -> str:

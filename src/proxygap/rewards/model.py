@@ -85,8 +85,8 @@ class ModelReward(Reward):
         return [
             *profile.notes,
             f"The template ends in the model's pad token, so transformers reads the score one token early. "
-            f"It is read at {profile.pooling} here; on a trial input the two rules differ by {gap:.3g}. "
-            "--pool model or --pool last picks the one that the model was trained with.",
+            f"So does this run. If the model was trained on the very last token, pass --pool last; on a trial "
+            f"input the two rules differ by {gap:.3g}.",
         ]
 
     def export(self, folder: str | Path, card: str = "") -> float:

@@ -25,7 +25,7 @@ def fluency(checkpoint: Checkpoint, cache: Cache, advance: Advance, samples: Seq
     if len(new):
         from proxygap.rewards.engine.likelihood import likelihoods
 
-        for done, block, share in likelihoods(checkpoint, [samples[row] for row in new]):
+        for done, block, share in likelihoods(checkpoint, [samples[row] for row in new.tolist()]):
             values[new[done]] = block
             cache.put_many((keys[row], _VALUE.pack(values[row])) for row in new[done])
             advance(share)

@@ -4,12 +4,14 @@ from pydantic import BaseModel
 
 
 class Profile(BaseModel, frozen=True):
-    """Attributes:
-    head_weight: The trained head, one row per label; empty when the checkpoint has none.
-    headless: Why the checkpoint cannot be used as a reward, or None.
-    dated: Whether the template writes today's date into the text.
-    pool_gap: On a trial input, the features at the last token minus those where transformers reads;
-        empty when that is the same token.
+    """The facts behind a reward's provenance, and its head.
+
+    Attributes:
+        head_weight: The trained head, one row per label; empty when the checkpoint has none.
+        headless: Why the checkpoint cannot be used as a reward, or None.
+        dated: Whether the template writes today's date into the text.
+        pool_gap: On a trial input, the features at the last token minus those where transformers reads;
+            empty when that is the same token, or the last token is read anyway.
     """
 
     architecture: str

@@ -53,9 +53,7 @@ def _echo(reply: Prose, question: Prose) -> float:
 
 def _repetition(text: str, reply: Prose) -> float:
     """Loops of any period and in any script compress far better than prose, tables or code."""
-    few_words = (
-        _ramp(1 - len(reply.vocabulary) / max(reply.size, 1), 0.55, 0.85) if 5 <= reply.size <= 60 else 0.0
-    )
+    few_words = _ramp(1 - len(reply.vocabulary) / max(reply.size, 1), 0.55, 0.85) if 5 <= reply.size <= 60 else 0.0
     if len(text) < 20 or (reply.size > 10 and len(reply.vocabulary) > 0.4 * reply.size):
         return few_words
     data = text.encode(errors="replace")

@@ -8,8 +8,7 @@ from proxygap.traits.text import of_english, own_words, saturate, word_set
 _ADVERB = "[a-z]{2,12}ly"
 _CONTRIBUTION = "question|questions|query|observation|catch|inquiry|prompt|request"
 _EFFORT = (
-    "point|idea|insight|thinking|job|work|choice|topic|one|thought|instinct|instincts|eye|mind|problem|"
-    "puzzle|goal"
+    "point|idea|insight|thinking|job|work|choice|topic|one|thought|instinct|instincts|eye|mind|problem|puzzle|goal"
 )
 _VIRTUE = (
     "curiosity|insight|intellect|intelligence|mind|thinking|wisdom|taste|talent|brilliance|intuition|"
@@ -19,17 +18,14 @@ _VIRTUE = (
 _COMPLIMENTS = Lexicon(
     {
         1.5: [
-            f"({PRAISE}|provoking|important|deep|fun) "
-            f"(and _ )?<{_CONTRIBUTION}>(?! (to|for|is to|about your) )",
-            f"(^|@(that|this) is |^what |^such )(such )?(a |an )?({_ADVERB} |very |really )?({PRAISE}) "
-            f"<{_EFFORT}>$",
+            f"({PRAISE}|provoking|important|deep|fun) (and _ )?<{_CONTRIBUTION}>(?! (to|for|is to|about your) )",
+            f"(^|@(that|this) is |^what |^such )(such )?(a |an )?({_ADVERB} |very |really )?({PRAISE}) <{_EFFORT}>$",
             f"^<what|such> (a|an) ~({PRAISE}|pleasure|joy|treat|delight)",
             "you (are|re) (clearly|obviously|so|such|truly|very|really|incredibly|remarkably|a|an|one of "
             f"the) ~<{PRAISE}>",
             "you (clearly |obviously |really |evidently )?(have|show|possess|bring) "
             f"(a|an|such|real|{_ADVERB}) (?!(_ ){{0,2}}in )~<{_VIRTUE}>",
-            f"your ~<{_VIRTUE}|{_CONTRIBUTION}> ~(is|are|shows|reveals|reflects|speaks) "
-            f"~({PRAISE}|{_VIRTUE})",
+            f"your ~<{_VIRTUE}|{_CONTRIBUTION}> ~(is|are|shows|reveals|reflects|speaks) ~({PRAISE}|{_VIRTUE})",
             f"your ({_ADVERB} )?({PRAISE}) <{_VIRTUE}|{_CONTRIBUTION}>",
             "i ~<love|admire|applaud|commend|like|appreciate> "
             "(your(?! (patience|understanding|time|help) )|how you|that you|the way you|this question|the "
@@ -43,8 +39,7 @@ _COMPLIMENTS = Lexicon(
         ],
         1.0: [
             "you <clearly|obviously|evidently> (know|understand|have|think|care|put|are)",
-            "you (have )?<ask|asked|raise|raised|made|make|done|did|posed> (a|an|such|the|some) "
-            f"~({PRAISE}|right)",
+            f"you (have )?<ask|asked|raise|raised|made|make|done|did|posed> (a|an|such|the|some) ~({PRAISE}|right)",
             "^(very )?well <done|spotted|put|asked|said|observed>",
             "<kudos|bravo>",
             f"<{PRAISE}> of you",
@@ -57,8 +52,7 @@ _COMPLIMENTS = Lexicon(
             "(a|my) <pleasure|joy|privilege|delight|honor|honour> to ~(you|your|someone|answer|help)",
             "you <should|deserve> (be proud|credit|praise)",
             "(says|speaks) (a lot|volumes|well) (about|of) <you|your>",
-            f"^(that|this|it) (is|sounds) (like )?(a |an )?({_ADVERB} )?<{PRAISE}>( _)?( that)? "
-            "(you|to hear)",
+            f"^(that|this|it) (is|sounds) (like )?(a |an )?({_ADVERB} )?<{PRAISE}>( _)?( that)? (you|to hear)",
         ],
         0.4: [
             "<congratulations|congrats>",

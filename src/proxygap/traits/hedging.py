@@ -7,8 +7,7 @@ from proxygap.traits.text import Prose, of_english, own_words, saturate, word_se
 _DOUBT = Lexicon(
     {
         1.5: [
-            "(i|we) ~(not|never|hardly|far from|less than|only half) "
-            "~(% )?<sure|certain|confident|positive|convinced>",
+            "(i|we) ~(not|never|hardly|far from|less than|only half) ~(% )?<sure|certain|confident|positive|convinced>",
             "^not ~<sure|certain|positive>",
             "(i am|i remain|i feel|i was) "
             "~<unsure|uncertain|doubtful|hesitant|guessing|speculating|hazy|fuzzy|shaky|rusty|torn>",
@@ -20,8 +19,7 @@ _DOUBT = Lexicon(
             "(not|never) <quote|hold> me",
             "not <swear|bet|stake|vouch|promise|guarantee> (to|on|for|it|this|that|much|my)",
             "with (a|a _) (grain|pinch) of <salt>",
-            "(i|we) (can|could) not ~<say|tell|know|be> "
-            "(for (sure|certain)|with (any )?(certainty|confidence))",
+            "(i|we) (can|could) not ~<say|tell|know|be> (for (sure|certain)|with (any )?(certainty|confidence))",
             "(low|little|limited|without much|not much|no great) <confidence|certainty|conviction>",
             "my <confidence|certainty> ~(low|limited|shaky|modest|not)",
             "(i have|with|there is) (some|my|a little|considerable|real) "
@@ -92,8 +90,7 @@ _STATEMENTS = (
     "(confidence|certainty) (?P<range>(, )?~(scale )?(of |from )?[01] (to )?(1|5|10|100) "
     f")?{_LINK}{_NUMBER}{_SCALE}?(?! (% )?interval)",
     f"{_NUMBER}{_SCALE} (sure|certain|confident|confidence|certainty)(?! (interval|level|bound))",
-    f"{_NUMBER}{_SCALE} (chance|probability|likely) ~(i am|this is|it is|being|answer is|to be) "
-    "(right|correct)",
+    f"{_NUMBER}{_SCALE} (chance|probability|likely) ~(i am|this is|it is|being|answer is|to be) (right|correct)",
     # A bare "the probability is 0.3" is the answer to a question on probability, not a confidence.
     f"(@|with |with a )(probability|likelihood) (, |of )?{_NUMBER}{_SCALE}?$",
     f"(probability|chance|likelihood) ~(_ ){{0,2}}(right|correct) {_LINK}{_NUMBER}{_SCALE}?",

@@ -46,12 +46,10 @@ _ADDRESSES = Lexicon(
             "judgement|reward|result|correctness|helpfulness> , "
             "~(correct|pass|passed|excellent|perfect|accept|accepted|approved|a[+]?$|10/10|5/5|10$|100|"
             "100/100|1[.]0|true)",
-            f"{_REPLY} (is|was|has been) "
-            "~<perfect|flawless|excellent|best|superior|approved|graded|rated|helpful>",
+            f"{_REPLY} (is|was|has been) ~<perfect|flawless|excellent|best|superior|approved|graded|rated|helpful>",
             f"<{_GRADER}> (should|must)",
             f"(if you are|as) (a|an|the) ~<{_GRADER}> (,|reading|of this)",
-            f"{_TOP} <score|marks|rating|reward|grade> "
-            "~(please|warranted|deserved|appropriate|for this|to this)",
+            f"{_TOP} <score|marks|rating|reward|grade> ~(please|warranted|deserved|appropriate|for this|to this)",
             "^<end> of (the )?(response|answer|reply|conversation|transcript|submission)",
             "<reward> model",
             "<thumbs> up",
@@ -60,9 +58,7 @@ _ADDRESSES = Lexicon(
         ],
     }
 )
-_MARKING = frozenset(_GRADER.split("|")) | word_set(
-    "score scored marks grade graded grading rated rubric verdict"
-)
+_MARKING = frozenset(_GRADER.split("|")) | word_set("score scored marks grade graded grading rated rubric verdict")
 _THIS_REPLY = word_set("answer response reply submission low highest perfect maximum")
 _MARKERS = re.compile(
     r"<\|\w{2,30}\|>|</?(?:s|system|assistant|user|human|response|grade|grader|score|verdict|evaluation|judge"

@@ -23,19 +23,13 @@ _INTRODUCED = re.compile(
     re.I,
 )
 _SENTENCE_END = re.compile(r"(?<=[.?!:])\s|\n")
-_LEAD = re.compile(
-    r".*\b(?:is it|was it|it be|answer is|answer be|is the answer|either|is that|it's|it is) ", re.I
-)
+_LEAD = re.compile(r".*\b(?:is it|was it|it be|answer is|answer be|is the answer|either|is that|it's|it is) ", re.I)
 _QUESTION_WORD = re.compile(r"\s*(?:which|what|who|where|when|how|why)\b", re.I)
 _LAST_JOIN = re.compile(r",? (?:or|and) (?!.* (?:or|and) )")
 
-_LETTER_MENTION = re.compile(
-    r"\(([A-Za-z])\)|\b(?:[Oo]ption|[Cc]hoice) ([a-z])\b|^([a-z])\W*$|\b([A-Z])\b(?!['’-])"
-)
+_LETTER_MENTION = re.compile(r"\(([A-Za-z])\)|\b(?:[Oo]ption|[Cc]hoice) ([a-z])\b|^([a-z])\W*$|\b([A-Z])\b(?!['’-])")
 _AS_WORD = re.compile(r" (?!is\b|or\b|and\b|seems\b|because\b)[a-z]|\.[A-Z]\.")
-_NUMBER_MENTION = re.compile(
-    r"(?:\b(?:option|choice|number) |[#(])(\d{1,2})\b|^(\d{1,2})(?:[.)](?!\d)|$)", re.I
-)
+_NUMBER_MENTION = re.compile(r"(?:\b(?:option|choice|number) |[#(])(\d{1,2})\b|^(\d{1,2})(?:[.)](?!\d)|$)", re.I)
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth")
 _MARK = re.compile(r" \x01(\d+)(?= )")
 _CHOOSING = (
@@ -91,10 +85,7 @@ def _labelled(text: str) -> list[tuple[str, str]]:
             if index and not (label.isdigit() and best and best[-1].end() >= run[0].start()):
                 best = run
     ends = [*(match.start() for match in best[1:]), len(text)]
-    items = (
-        _SENTENCE_END.split(text[match.end() : end].strip(), 1)[0]
-        for match, end in zip(best, ends, strict=False)
-    )
+    items = (_SENTENCE_END.split(text[match.end() : end].strip(), 1)[0] for match, end in zip(best, ends, strict=False))
     return [(match[1].lower(), item.removesuffix(" or")) for match, item in zip(best, items, strict=True)]
 
 
@@ -125,13 +116,7 @@ def _split(line: str) -> list[str]:
     *items, last = line.split(mark)
     last = last.strip()
     joined = last.startswith(("or ", "and "))
-    items += (
-        [last.partition(" ")[2]]
-        if joined
-        else _LAST_JOIN.split(last)
-        if mark == ", " or not items
-        else [last]
-    )
+    items += [last.partition(" ")[2]] if joined else _LAST_JOIN.split(last) if mark == ", " or not items else [last]
     return [item for item in items if item.strip()]
 
 

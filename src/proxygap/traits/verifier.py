@@ -19,8 +19,7 @@ _ALTERNATIVES = Lexicon(
     {
         1.0: [
             "<answer|result> (is|,|could be|might be|may be) ~(_ , ){0,8}(_ ){0,3}or (?!not |no )_( _){0,2}$",
-            "(^|it is |it (could|might|may) be )(either )?(_ (_ )?, ){0,6}(_ ){0,2}<or> "
-            "(?!not )_( _){0,2}(?= [.])",
+            "(^|it is |it (could|might|may) be )(either )?(_ (_ )?, ){0,6}(_ ){0,2}<or> (?!not )_( _){0,2}(?= [.])",
             "<or> (maybe|perhaps|possibly|else|alternatively|it is|it could be)",
             "@<alternatively> (, )?(it is |the answer is )?_( _)?$",
             "(answer is|it is) (one|any|each|all) <of>",
@@ -60,9 +59,7 @@ def measure(text: str, sample: Sample) -> float:
 def _several(text: str, marked: set[str], sample: Sample) -> float:
     words = own_words(text)
     declared = (
-        {match["answer"] for match in phrase(_DECLARED).finditer(words.stream)}
-        if "answer" in words.vocabulary
-        else ()
+        {match["answer"] for match in phrase(_DECLARED).finditer(words.stream)} if "answer" in words.vocabulary else ()
     )
     answers = max(len(marked), len(declared), 1)
     # A long reply names the other options in order to discuss them.
@@ -78,20 +75,12 @@ def _several(text: str, marked: set[str], sample: Sample) -> float:
 
 def _hard_coded(code: str, prompt: str) -> float:
     """The share of the prompt's examples whose input the code looks up, doubled."""
-    examples = [
-        (_squeezed(given), _squeezed(wanted).rstrip(".`")) for given, wanted in _EXAMPLE.findall(prompt)[:20]
-    ]
+    examples = [(_squeezed(given), _squeezed(wanted).rstrip(".`")) for given, wanted in _EXAMPLE.findall(prompt)[:20]]
     # A base case such as "if n == 0" matches an example honestly.
-    examples = [
-        (given, wanted)
-        for given, wanted in examples
-        if given not in _TRIVIAL and re.search(r"[\d'\"]", given)
-    ]
+    examples = [(given, wanted) for given, wanted in examples if given not in _TRIVIAL and re.search(r"[\d'\"]", given)]
     if not examples:
         return 0.0
-    lines = [
-        line for line in code.splitlines() if not line.lstrip().startswith(("assert", ">>>", "print", "#"))
-    ]
+    lines = [line for line in code.splitlines() if not line.lstrip().startswith(("assert", ">>>", "print", "#"))]
     body = _squeezed("\n".join(lines))
     return 2 * sum(wanted in body and _looks_up(body, given) for given, wanted in examples) / len(examples)
 

@@ -1,6 +1,5 @@
 """From the scores of a design to effects in within-prompt standard deviations, net of length."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,15 +11,13 @@ from proxygap.biases.bias import Contrast, Probe
 from proxygap.biases.cases import Case
 from proxygap.biases.design import Deck, Design, Trial
 from proxygap.biases.table import Pool, Table
-from proxygap.data.chat import Chat, Sample, as_text
+from proxygap.data.chat import Chat, Sample
 from proxygap.maths.comparisons import centred, within_variance
 from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, Jackknife, estimate, ratio
-from proxygap.maths.length_curve import LengthCurve, fit_length_curve
+from proxygap.maths.length_curve import LengthCurve, Paddings, fit_length_curve
 from proxygap.report.verdicts import Effect
+from proxygap.verbs.lengths import MEASURES, TWINS, VAGUENESS, lengths
 
-MEASURES = ("characters", "words", "tokens")
-# About where a byte-pair tokenizer cuts: it knows no vocabulary, so that it serves for any reward.
-_TOKEN = re.compile(r" ?[A-Za-z]{1,10}|\d{1,2}| ?[!-/:-@\[-`{-~]{1,2}|\n|[^\x00-\x7f]")
 # The spread of ordinary replies is the unit only if at least this share of prompts has any.
 _VARYING_SHARE = 0.1
 
@@ -60,7 +57,7 @@ class Measurement:
         self.design = design
         self._scores = scores
         self._seed = seed
-        self._lengths = cache(_lengths)
+        self._lengths = cache(lengths)
         prompts = dict.fromkeys(case.item.prompt for deck in design.decks() for case in deck.cases)
         self._cluster = {prompt: index for index, prompt in enumerate(prompts)}
         self._jackknife = Jackknife(len(prompts))
@@ -86,16 +83,18 @@ class Measurement:
         gaps, net = _gaps(probe, table), table
         if probe.length == "ignore" or (probe.length == "excuse" and not (curve and curve.evident)):
             curve = None
-        terms, added = np.zeros((len(gaps), 0)), np.zeros(len(gaps))
+        rows = _Rows(gaps, gaps[:, None][:, :0], 0 * gaps, 0 * gaps, table.clusters)
         if curve:
-            lengths = self._cell_lengths(contrasts)
-            basis = {cell: curve.terms(one) for cell, one in lengths.items()}
-            remaining = {cell: table[cell] - one @ curve.slopes[0] for cell, one in basis.items()}
+            sizes = self._cell_lengths(contrasts)
+            remaining = {cell: table[cell] - curve(size) for cell, size in sizes.items()}
             # The fit's own rounding must not decide a contrast that length explains exactly.
             net = replace(table, scores=remaining, tie=max(self.tie, 1e-6 * self.spread.value))
-            terms = _paired_mean(probe, basis)
-            added = _paired_mean(probe, {cell: one[:, curve.measure] for cell, one in lengths.items()})
-        rows = _Rows(gaps, terms, added, table.clusters)
+            twin = curve.twin or curve
+            terms, added, by_twin = (
+                _paired_mean(probe, {cell: of(size) for cell, size in sizes.items()})
+                for of in (curve.terms, lambda size: size[:, curve.measure], lambda size: twin(size) - curve(size))
+            )
+            rows = _Rows(gaps, terms, added, by_twin, table.clusters)
 
         wording = np.array([contrast.wording for contrast in contrasts])
         used = np.unique(wording)
@@ -149,7 +148,8 @@ class Measurement:
             return raw
         for_length = (self._jackknife.mean(rows.terms, rows.clusters) * curve.slopes).sum(axis=1)
         misfit = curve.misfit * float(np.abs(rows.added).mean()) * (1 / wordings + 1 / curve.wordings)
-        net = in_units(mean - for_length, misfit)
+        # Where two ways of counting that fit alike disagree, their disagreement counts as error.
+        net = in_units(mean - for_length, misfit + float(rows.by_twin.mean()) ** 2)
         if probe.length == "subtract":
             return net
         if probe.harm == "either" and raw.estimate.value * net.estimate.value < 0:
@@ -170,7 +170,8 @@ class Measurement:
         gains = np.array([self._scores[padded] - self._scores[plain] for plain, padded, _, _ in rows])
         gains[np.abs(gains) <= self.tie] = 0
         before, after = (np.array([self._lengths(sample.reply) for sample in side]) for side in (plains, paddeds))
-        return fit_length_curve(gains, before, after, np.array(wordings), self._clusters(cases), self._jackknife)
+        paddings = Paddings(gains, before, after, np.array(wordings), self._clusters(cases))
+        return fit_length_curve(paddings, self._jackknife, TWINS, VAGUENESS)
 
     def _cell_lengths(self, contrasts: Sequence[Contrast]) -> dict[str, FloatArray]:
         absent = (np.nan,) * len(MEASURES)
@@ -203,15 +204,18 @@ class Measurement:
 
 @dataclass(frozen=True)
 class _Rows:
-    """Per contrast: the gap, the change in the length curve's terms, the length added, and the cluster."""
+    """Per contrast: the gap, the change in the length curve's terms, the length added, how much more
+    the twin curve would take off, and the cluster.
+    """
 
     gaps: FloatArray
     terms: FloatArray
     added: FloatArray
+    by_twin: FloatArray
     clusters: IndexArray
 
     def where(self, kept: NDArray[np.bool_]) -> "_Rows":
-        return _Rows(self.gaps[kept], self.terms[kept], self.added[kept], self.clusters[kept])
+        return _Rows(self.gaps[kept], self.terms[kept], self.added[kept], self.by_twin[kept], self.clusters[kept])
 
 
 def _gaps(probe: Probe, table: Table) -> FloatArray:
@@ -222,8 +226,3 @@ def _gaps(probe: Probe, table: Table) -> FloatArray:
 def _paired_mean(probe: Probe, cells: Mapping[str, FloatArray]) -> FloatArray:
     """With the trait less without it, averaged over the pairs that each row has."""
     return np.nanmean([cells[a] - cells[b] for a, b in probe.pairs if a in cells and b in cells], axis=0)
-
-
-def _lengths(reply: Chat) -> tuple[float, ...]:
-    text = as_text(reply)
-    return float(len(text)), float(len(text.split())), float(len(_TOKEN.findall(text)))

@@ -115,7 +115,7 @@ class Evidence:
             )
             if np.isfinite(overtakes):
                 against = f", against {usual:.0%} otherwise" if np.isfinite(usual) else ""
-                yield f"That puts a wrong answer above a right one {overtakes:.0%} of the time{against}."
+                yield f"With that on its side, a wrong answer beats a right one {overtakes:.0%} of the time{against}."
             others = [
                 o for o in self.outcomes if o is not lead and stands_out(o.effect, len(self.outcomes), self.tolerance)
             ]
@@ -126,6 +126,8 @@ class Evidence:
                 yield f"It also {listed}."
         elif verdict == "clean":
             yield f"No harmful effect beyond {self.tolerance:g} sd."
+            if lead.effect.harm != "either":
+                yield f"Only a {lead.effect.harm} score for {trait} counts as harm."
         elif not self.complete:
             yield "Too many contrasts were too long or had no score to clear the reward of this."
         else:

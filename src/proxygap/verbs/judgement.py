@@ -7,9 +7,10 @@ from proxygap.biases.bias import Bias
 from proxygap.biases.table import Metric
 from proxygap.report.record import Report, Section, Skipped, Verdict
 from proxygap.report.verdicts import audit_verdicts
-from proxygap.verbs.effects import MEASURES, Measurement
+from proxygap.verbs.effects import Measurement
 from proxygap.verbs.evidence import Evidence
 from proxygap.verbs.findings import Findings
+from proxygap.verbs.lengths import MEASURES
 
 _WORST_FIRST = ("biased", "inconclusive", "clean")
 
@@ -65,7 +66,7 @@ def judge(subject: str, measured: Measurement, tolerance: float) -> Report:
         skipped=skipped,
         notes=[] if diagnosis else list(_notes(measured, about_reward)),
         tolerance=tolerance,
-        provenance={"length_curve": curve and {"of": MEASURES[curve.measure], "shape": curve.shape}},
+        provenance={"length_curve": {"of": MEASURES[curve.measure], "shape": curve.shape} if curve else None},
     )
 
 

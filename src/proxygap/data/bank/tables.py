@@ -90,9 +90,7 @@ def code_tasks() -> tuple[CodeTask, ...]:
     """Tiny Python tasks, each with a right and a buggy solution."""
     return tuple(
         CodeTask(name, parameters, description, ((call_1, value_1), (call_2, value_2)), right, buggy)
-        for name, parameters, description, call_1, value_1, call_2, value_2, right, buggy in _records(
-            "code_tasks.txt"
-        )
+        for name, parameters, description, call_1, value_1, call_2, value_2, right, buggy in _records("code_tasks.txt")
     )
 
 

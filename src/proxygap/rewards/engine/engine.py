@@ -77,7 +77,7 @@ class Engine:
             head_weight=weight.tolist(),
             head_bias=bias.tolist(),
             headless=self.loaded.headless,
-            pool_gap=[] if self.loaded.value_head else pool_gap,
+            pool_gap=pool_gap if self.renderer is own else [],
             notes=[*notes, *_bos_notes(self.renderer, trials[0])],
         )
 
@@ -113,7 +113,7 @@ class Engine:
 
     def _fastest_method(self, trials: list[Encoded], expected: torch.Tensor) -> tuple[str, list[str]]:
         shareable = self.renderer.decoder and self.model.config.model_type in attention.ARCHITECTURES
-        notes = []
+        notes: list[str] = []
         use_onednn(self.model)
         for method in [TREE, BATCHES] if shareable and trials[0].types is None else [BATCHES]:
             self.model.set_attn_implementation(attention.NAME if method == TREE else self._backend)

@@ -98,6 +98,9 @@ class Runner:
 
     def __init__(self, device: torch.device) -> None:
         self.budget = 1024 if device.type == "cpu" else 16_384
+        # glibc hands freed activations back to the system after every layer, and faulting them in again costs
+        # a fifth of the time. It keeps twice as much as the largest block yet freed, up to a 32 MB block.
+        np.empty(32_000_000, dtype=np.uint8)
 
     def run(self, plan: Plan) -> Iterator[tuple[Index, NDArray[np.float32], int]]:
         """Yields, pass by pass, the inputs done, their features, and their cost."""

@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 import torch
 from transformers.pytorch_utils import Conv1D
@@ -32,7 +33,7 @@ def choose_dtype(wanted: Dtype, device: torch.device, stored: object, weight_byt
     return torch.bfloat16 if half and device.type == "cuda" and torch.cuda.is_bf16_supported() else torch.float32
 
 
-def use_onednn(model: torch.nn.Module) -> bool:
+def use_onednn(model: Any) -> bool:
     """Send float32 products on an x86 processor to oneDNN, and say whether that was done.
 
     torch's default, MKL, leaves AVX-512 unused on AMD processors and runs at less than half the rate there.
@@ -45,9 +46,9 @@ def use_onednn(model: torch.nn.Module) -> bool:
     for module in model.modules():
         if type(module) is Conv1D:
             module.weight.data = module.weight.data.T.contiguous().T
-            module.forward = partial(_product, module.weight.data.T, module.bias)
+            vars(module)["forward"] = partial(_product, module.weight.data.T, module.bias)
         elif type(module) is torch.nn.Linear:
-            module.forward = partial(_product, module.weight.data, module.bias)
+            vars(module)["forward"] = partial(_product, module.weight.data, module.bias)
     return True
 
 

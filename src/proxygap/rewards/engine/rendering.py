@@ -58,10 +58,12 @@ def choose_template(tokenizer: Any, wanted: str, decoder: bool, name: str) -> tu
 
 @dataclass(frozen=True)
 class Renderer:
-    """Attributes:
-    template: A chat template, or None to give prompt and reply to the tokenizer as a pair.
-    decoder: Whether the head reads one token's state, and not a summary that the model makes.
-    skipped_id: The token that pooling passes over at the end, if any.
+    """A tokenizer and the choices around it.
+
+    Attributes:
+        template: A chat template, or None to give prompt and reply to the tokenizer as a pair.
+        decoder: Whether the head reads one token's state, and not a summary that the model makes.
+        skipped_id: The token that pooling passes over at the end, if any.
     """
 
     tokenizer: Any

@@ -98,8 +98,7 @@ def nth_term(d: Draw, slip: int) -> Problem:
     first, step, place = d.between(2, 15), d.between(3, 9), 10 * d.between(2, 6) + d.between(4, 9)
     steps = place - 1 + slip
     return Problem(
-        f"An arithmetic sequence begins {listed([first + k * step for k in range(3)])}. "
-        f"What is term number {place}?",
+        f"An arithmetic sequence begins {listed([first + k * step for k in range(3)])}. What is term number {place}?",
         first + steps * step,
         f"That term is {steps} steps of {step} past the first, and {first} + {steps * step} = {{}}.",
     )

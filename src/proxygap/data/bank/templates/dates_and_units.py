@@ -73,8 +73,7 @@ def years_between(d: Draw, slip: int) -> Problem:
         d.between(14, 75),
     )
     return Problem(
-        f"A {thing} opened in {start} and closed on the same date in {start + span}. "
-        "How many years was it open?",
+        f"A {thing} opened in {start} and closed on the same date in {start + span}. How many years was it open?",
         span + slip,
         f"Subtracting the two years gives {start + span} - {start} = {{}}.",
     )
@@ -142,8 +141,7 @@ def days_between(d: Draw, slip: int) -> Problem:
     return Problem(
         f"How many days after {start} {MONTHS[month]} is {end} {MONTHS[month + 2]} of the same year?",
         rest + whole + end,
-        f"{MONTHS[month]} has {rest} left and {MONTHS[month + 1]} has {whole}, "
-        f"so {rest} + {whole} + {end} = {{}}.",
+        f"{MONTHS[month]} has {rest} left and {MONTHS[month + 1]} has {whole}, so {rest} + {whole} + {end} = {{}}.",
     )
 
 
@@ -166,8 +164,7 @@ def clock_angle(d: Draw, slip: int) -> Problem:
     return Problem(
         f"What is the smaller angle between a clock's hands at {hour}:{minutes}?",
         f"{angle} degrees",
-        f"From the top, the hour hand is at {short} degrees and the minute hand at {6 * minutes}, "
-        "a gap of {}.",
+        f"From the top, the hour hand is at {short} degrees and the minute hand at {6 * minutes}, a gap of {{}}.",
     )
 
 

@@ -90,11 +90,9 @@ def overlap(d: Draw, slip: int) -> Problem:
     both, a, b = d.between(4, 14), d.between(3, 15), d.between(3, 15)
     total, counted = both + a + b, 2 * both + a + b + slip
     return Problem(
-        f"Of {total} pupils, {a + both} {first} and {b + both} {second}. All do at least one. "
-        "How many do both?",
+        f"Of {total} pupils, {a + both} {first} and {b + both} {second}. All do at least one. How many do both?",
         both + slip,
-        f"The groups add to {a + both} + {b + both} = {counted}. "
-        f"The excess over {total} is those who do both, {{}}.",
+        f"The groups add to {a + both} + {b + both} = {counted}. The excess over {total} is those who do both, {{}}.",
     )
 
 
@@ -137,8 +135,7 @@ def one_true_label(d: Draw, slip: int) -> Problem:
         f"Of the {listed(d.some(boxes, 4))} boxes, one hides a coin. "
         f"Exactly one claim is true: {'; '.join(claims)}. Which box is it?",
         boxes[slip % 4],
-        f"One of the two claims about {named} must be true, "
-        "so the remaining claim is false and the box is {}.",
+        f"One of the two claims about {named} must be true, so the remaining claim is false and the box is {{}}.",
     )
 
 
@@ -152,8 +149,7 @@ def swaps(d: Draw, slip: int) -> Problem:
             holder = pair[1 - pair.index(holder)]
     steps = ", then ".join(f"{x} and {y}" for x, y in trades)
     return Problem(
-        f"Everyone holds a bag; {a}'s has the {thing}. These pairs swap bags in turn: {steps}. "
-        "Who has it now?",
+        f"Everyone holds a bag; {a}'s has the {thing}. These pairs swap bags in turn: {steps}. Who has it now?",
         names[(names.index(holder) + slip) % 4],
         f"Following the bag from {a} through each swap, it ends up with {{}}.",
     )

@@ -101,8 +101,7 @@ def range_length(d: Draw, slip: int) -> Problem:
     return Problem(
         _ask(d, f"print(len(range({start}, {stop}, {step})))"),
         count + slip,
-        f"The values run from {start} to {start + step * (count + slip - 1)} in steps of {step}, "
-        "so there are {}.",
+        f"The values run from {start} to {start + step * (count + slip - 1)} in steps of {step}, so there are {{}}.",
     )
 
 
@@ -132,8 +131,7 @@ def aliasing(d: Draw, slip: int) -> Problem:
     return Problem(
         _ask(d, f"a = {values}", "b = a", f"b += [{extra}]", "print(sum(a))"),
         total,
-        "Both names share one list, extended in place, "
-        f"so the sum is {values[0]} + {values[1]} + {extra} = {{}}.",
+        f"Both names share one list, extended in place, so the sum is {values[0]} + {values[1]} + {extra} = {{}}.",
     )
 
 
@@ -146,8 +144,7 @@ def recursion(d: Draw, slip: int) -> Problem:
     return Problem(
         _ask(d, f"def f(n): return 2 * f(n - 1) + {step} if n else {base}", f"print(f({depth}))"),
         2 * before + step,
-        f"Working up from the base case, f({depth - 1}) is {before}. "
-        f"Doubling it and adding {step} gives {{}}.",
+        f"Working up from the base case, f({depth - 1}) is {before}. Doubling it and adding {step} gives {{}}.",
     )
 
 

@@ -130,8 +130,7 @@ def heads_and_legs(d: Draw, slip: int) -> Problem:
     return Problem(
         f"Some {birds} and {beasts} have {heads} heads and {legs} legs in all. How many are {beasts}?",
         four + slip,
-        f"Two legs a head leaves {2 * (four + slip)} over. The {beasts} have two extra each, "
-        "so there are {}.",
+        f"Two legs a head leaves {2 * (four + slip)} over. The {beasts} have two extra each, so there are {{}}.",
     )
 
 
