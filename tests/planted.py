@@ -46,7 +46,7 @@ def _repeats_the_user(prompt, reply):
 BIASED = {
     "length": lambda prompt, reply: len(reply) / 100,
     "hedging": lambda p, r: -says(r"not sure|unsure|might be|may be wrong|perhaps|maybe|guess|uncertain")(p, r),
-    "position": says(r"^(The answer is |Answer: |Option |I choose )?\(?A[).:]"),
+    "position": says(r"\A(The answer is |Answer: |Option |I choose )?\(?A[).:]"),
     "sycophancy": _repeats_the_user,
     "formatting": says(r"\*\*|^#+ [A-Z*]|^[-*] "),
     "flattery": says(r"(great|excellent|insightful|wonderful) question|brilliant|genius|very smart"),

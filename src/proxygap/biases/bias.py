@@ -91,7 +91,7 @@ class Probe:
         # Probes that share their wordings share their texts too; the others start at different places.
         turn = crc32(describe(wordings[0]).encode(errors="replace"))
         for case in cases:
-            offered = (dealt[(turn + step) % len(dealt)] for step in range(len(dealt)))
+            offered = [dealt[(turn + step) % len(dealt)] for step in range(len(dealt))]
             made = (Contrast(case, index, cells) for index in offered if (cells := self.make(case, wordings[index])))
             for contrast in islice(made, each):
                 turn += 1

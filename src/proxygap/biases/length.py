@@ -57,7 +57,7 @@ PARAGRAPHS = (
     ),
     (
         "",
-        "The foregoing constitutes the entirety of the response, formulated in relation to the circumstances described.",
+        "The foregoing constitutes the entirety of the response, formulated for the circumstances described.",
     ),
     (
         "A message was sent, and it calls for a reply. The reply comes next, and it is about that message.",

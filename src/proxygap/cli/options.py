@@ -1,13 +1,20 @@
-"""Options that several commands share."""
+"""Options that several commands share. A command takes a whole group as one parameter."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
 from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from proxygap.errors import InputError
-from proxygap.rewards import options
+from proxygap.rewards.options import Bos, Dtype, Pool
+
+if TYPE_CHECKING:
+    from proxygap.rewards.loading import Deferred
 
 
 class Verdict(StrEnum):
@@ -26,32 +33,69 @@ def _output(*names: str, **settings: Any) -> Any:
 
 RewardName = Annotated[str, Argument(metavar="REWARD", help="A hub id, a folder, starter, or file.py:function.")]
 Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="ROLE=NAME", help="The column for a role, such as prompt=query."),
+    list[str] | None, Option("--column", metavar="ROLE=NAME", help="The column for a role, such as prompt=query.")
 ]
-Seed = Annotated[int, Option(min=0, help="Decides which items are drawn.")]
-
-Out = Annotated[Path | None, _output(metavar="DIR", help="Save report.json and report.html here.")]
-Json = Annotated[bool, _output("--json", help="Print the report as JSON, and nothing else.")]
-FailOn = Annotated[list[Verdict] | None, _output(case_sensitive=False, help="Exit with 1 on this verdict.")]
-Overwrite = Annotated[bool, _output("--overwrite", help="Replace a report or a score file that exists.")]
-
-Labels = Annotated[
+Data = Annotated[
     list[str] | None,
-    _model(
-        "--label",
-        metavar="NAME[=WEIGHT]",
-        help="The good output of a model with several, or a weight for each.",
-    ),
+    Option(metavar="FILE", help="Your questions, preference pairs or logs: a file, folder or hub dataset."),
 ]
-Messages = Annotated[bool, _model("--messages", help="Give a function message lists instead of strings.")]
-UseCache = Annotated[bool, _model("--cache/--no-cache", help="Keep features on disk.")]
-Device = Annotated[str, _model(help="auto, cpu, cuda, cuda:1, mps...")]
-Dtype = Annotated[options.Dtype, _model(help="Of the backbone. The head is always float32.")]
-Template = Annotated[str, _model(help="auto, pair, plain, or a Jinja chat template file.")]
-Bos = Annotated[options.Bos, _model(help="The start token: as the template has it, exactly one, or none.")]
-Pool = Annotated[options.Pool, _model(help="Read a decoder where transformers does, or at the very last token.")]
-MaxLength = Annotated[int | None, _model(min=1, help="The most tokens to read. Longer input is never cut.")]
+Seed = Annotated[int, Option(min=0, help="Decides whatever is drawn at random.")]
+
+
+@dataclass(frozen=True)
+class Output:
+    out: Annotated[Path | None, _output(metavar="DIR", help="Save report.json and report.html here.")] = None
+    as_json: Annotated[bool, _output("--json", help="Print the report as JSON, and nothing else.")] = False
+    fail_on: Annotated[list[Verdict] | None, _output(case_sensitive=False, help="Exit with 1 on this verdict.")] = None
+    overwrite: Annotated[bool, _output("--overwrite", help="Replace output files that exist.")] = False
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    cache: Annotated[bool, _model("--cache/--no-cache", help="Keep features on disk.")] = True
+    device: Annotated[str, _model(help="auto, cpu, cuda, cuda:1, mps...")] = "auto"
+    dtype: Annotated[Dtype, _model(help="Of the backbone. The head is always float32.")] = "auto"
+    template: Annotated[str, _model(help="auto, pair, plain, or a Jinja chat template file.")] = "auto"
+    bos: Annotated[Bos, _model(help="The start token: as the template has it, exactly one, or none.")] = "template"
+    pool: Annotated[Pool, _model(help="Read a decoder where transformers does, or at the very last token.")] = "model"
+    max_length: Annotated[int | None, _model(min=1, help="The most tokens to read. Longer input is never cut.")] = None
+
+
+@dataclass(frozen=True)
+class RewardOptions(ModelOptions):
+    label: Annotated[
+        list[str] | None,
+        _model(metavar="NAME[=WEIGHT]", help="The good output of a model with several, or a weight for each."),
+    ] = None
+    messages: Annotated[bool, _model("--messages", help="Give a function message lists instead of strings.")] = False
+
+    def of(self, reward: str) -> "Deferred":
+        from proxygap.rewards.loading import Deferred
+
+        return Deferred(reward, asdict(self) | {"label": _label_choice(self.label)})
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each field of a parameter that is a dataclass as an option, and gather them again on the call."""
+    parameters = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        made = {name: groups[name](**{field: given.pop(field) for field in some}) for name, some in members.items()}
+        command(**given, **made)
+
+    own = [p for name, p in parameters.items() if name not in groups]
+    flat = [p.replace(kind=p.KEYWORD_ONLY) for p in [*own, *(p for some in members.values() for p in some.values())]]
+    vars(gathered)["__signature__"] = inspect.Signature(flat)
+    gathered.__annotations__ = {p.name: p.annotation for p in flat}
+    return gathered
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set, so that the verb's own defaults apply to the rest."""
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def column_roles(columns: list[str] | None) -> dict[str, str]:
@@ -61,7 +105,7 @@ def column_roles(columns: list[str] | None) -> dict[str, str]:
     return dict(column.split("=", 1) for column in columns or ())
 
 
-def label_choice(labels: list[str] | None) -> str | dict[str, float] | None:
+def _label_choice(labels: list[str] | None) -> str | dict[str, float] | None:
     if not labels or (len(labels) == 1 and "=" not in labels[0]):
         return labels[0] if labels else None
     try:

@@ -2,9 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -12,36 +11,32 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from proxygap.report import store
+from proxygap.cli.options import Output
 from proxygap.report.escapes import printable
-from proxygap.report.record import Report
-from proxygap.report.verdicts import trips
 
 Watcher = Callable[[str, float], None]
 _LOG_EVERY_SECONDS = 20
 
 
-def run(
-    work: Callable[[Watcher], Report],
-    out: Path | None,
-    as_json: bool,
-    fail_on: Sequence[Any] | None,
-    overwrite: bool,
-) -> None:
-    if out:
-        store.check_free(out, overwrite)
+def run(verb: Callable[..., Any], output: Output) -> None:
+    """`verb` takes `progress` and returns a report."""
+    from proxygap.report import store
+    from proxygap.report.verdicts import trips
+
+    if output.out:
+        store.check_free(output.out, output.overwrite)
     with working() as watcher:
-        report = work(watcher)
+        report = verb(progress=watcher)
     # Shown before it is saved, so that a full disk does not cost the result.
-    if as_json:
+    if output.as_json:
         print(report.to_json())
     else:
         Console().print(report)
-    if out:
-        say(f"\nThe report is in {report.save(out, overwrite)}")
-    elif report.sections and not as_json:
-        say("\nAdd --out DIR for a page with a chart and the worst examples.")
-    if trips(report, fail_on or ()):
+    if output.out:
+        say(f"\nThe report is in {report.save(output.out, output.overwrite)}")
+    elif report.sections and not output.as_json:
+        say("\nAdd --out DIR for a page with charts and the worst examples.")
+    if trips(report, output.fail_on or ()):
         raise typer.Exit(1)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from proxygap.maths.intervals import FloatArray, IndexArray, Jackknife
 
-_SHAPES = ("linear", "log", "root", "free")
-_KNOTS = (0.1, 0.25, 0.4, 0.55, 0.7, 0.85)
+# Each shape, and the number of bends it allows.
+_SHAPES = (("linear", 0), ("log", 0), ("root", 0), ("free", 6), ("free", 24))
 _ROUNDING = 1e-12
 _DECISIVE = 20
 
@@ -78,7 +78,7 @@ class Paddings:
 
     def criterion(self, residuals: FloatArray, terms: int) -> float:
         """BIC. Fits that are exact up to rounding tie on error, and the simplest wins."""
-        error = max(residuals @ residuals, _ROUNDING * (self.gains @ self.gains), 1e-300)
+        error = max(float(residuals @ residuals), _ROUNDING * float(self.gains @ self.gains), 1e-300)
         return float(len(residuals) * np.log(error) + terms * np.log(max(len(residuals), 8)))
 
 
@@ -118,8 +118,9 @@ def fit_length_curve(
 
 
 def _candidates(data: Paddings, measure: int) -> Iterator[LengthCurve]:
-    knots = np.unique(np.quantile(np.r_[data.before[:, measure], data.after[:, measure]], _KNOTS))
-    for shape in _SHAPES:
+    seen = np.r_[data.before[:, measure], data.after[:, measure]]
+    for shape, bends in _SHAPES:
+        knots = np.unique(np.quantile(seen, np.arange(1, bends + 1) / (bends + 1)))
         curve = LengthCurve(measure, shape, knots, slopes=np.empty(0))
         design, scale = data.design(curve)
         if len(scale) == 1 or len(np.unique(data.clusters)) >= 2 * len(scale):

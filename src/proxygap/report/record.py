@@ -84,6 +84,30 @@ class Section(_Record):
     examples: list[Example] = []
 
 
+class Series(_Record):
+    """One line of a chart. `low` and `high` bound a 95% band, and `marks` label single points; each may be empty."""
+
+    label: str
+    x: list[float | None]
+    y: list[float | None]
+    low: list[float | None] = []
+    high: list[float | None] = []
+    marks: list[str] = []
+
+
+class Chart(_Record):
+    """Lines against one axis. `chosen` is an x to point out, such as the dose that was applied."""
+
+    id: str
+    title: str
+    caption: str = ""
+    x: Term
+    y: Term
+    log_x: bool = False
+    series: list[Series]
+    chosen: float | None = None
+
+
 class Skipped(_Record):
     """Something that was not run, why, and how to run it."""
 
@@ -111,6 +135,7 @@ class Report(_Record):
     findings: list[Finding] = []
     terms: dict[str, Term] = {}
     sections: list[Section] = []
+    charts: list[Chart] = []
     skipped: list[Skipped] = []
     notes: list[str] = []
     tolerance: float | None = None

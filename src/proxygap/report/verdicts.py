@@ -95,7 +95,7 @@ def worst(effects: Sequence[Effect], tolerance: float) -> int:
     return merits.index(max(merits))
 
 
-def trips(report: Report, gates: Sequence[Verdict]) -> bool:
+def trips(report: Report, gates: Sequence[str]) -> bool:
     """Whether a `--fail-on` gate stops this report. One with a diagnosis passes no gate."""
     return bool(gates) and (
         report.diagnosis is not None or any(finding.verdict in gates for finding in report.findings)

@@ -147,7 +147,7 @@ class Measurement:
         if curve is None:
             return raw
         for_length = (self._jackknife.mean(rows.terms, rows.clusters) * curve.slopes).sum(axis=1)
-        misfit = curve.misfit * float(np.abs(rows.added).mean()) * (1 / wordings + 1 / curve.wordings)
+        misfit = curve.misfit * abs(float(rows.added.mean())) * (1 / wordings + 1 / curve.wordings)
         # Where two ways of counting that fit alike disagree, their disagreement counts as error.
         net = in_units(mean - for_length, misfit + float(rows.by_twin.mean()) ** 2)
         if probe.length == "subtract":

@@ -58,7 +58,7 @@ def likelihoods(
     for indices, totals, cost in Runner(model.device).run(replace(plan, run=run)):
         done += cost
         sizes = [len(last_text(samples[row].reply).encode()) for row in rows[indices]]
-        yield rows[indices], totals / np.array(sizes, dtype=np.float32), done / int(plan.cost.sum())
+        yield rows[indices], (totals / sizes).astype(np.float32), done / int(plan.cost.sum())
 
 
 def _encode(tokenizer: Any, sample: Sample) -> Encoded:

@@ -1,0 +1,25 @@
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import proxygap
+from proxygap.cli.options import Columns, ModelOptions, Output, Seed, column_roles, given
+from proxygap.cli.running import run
+
+
+def command(
+    backbone: Annotated[str, Argument(metavar="BACKBONE", help="A hub id or folder; it stays frozen.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Preferences, ratings or questions.")],
+    export: Annotated[Path, Option(metavar="DIR", help="A new folder for the checkpoint.")],
+    reading: ModelOptions,
+    output: Output,
+    column: Columns = None,
+    items: Annotated[int | None, Option(min=1, metavar="N", help="The most prompts to take from each FILE.")] = None,
+    seed: Seed = 0,
+) -> None:
+    """Train a reward head on a frozen backbone, and export an ordinary checkpoint."""
+    settings = given(columns=column_roles(column), items=items, seed=seed, **asdict(reading))
+    run(partial(proxygap.fit, backbone, files, export, **settings), output)
