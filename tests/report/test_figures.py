@@ -1,6 +1,6 @@
 import pytest
 
-from proxygap.report.figures import figure, interval
+from proxygap.report.figures import figure, interval, tick
 from proxygap.report.record import Finding
 
 
@@ -25,6 +25,15 @@ from proxygap.report.record import Finding
 )
 def test_each_unit_is_written_its_own_way(value, unit, written):
     assert figure(value, unit) == written
+
+
+def test_a_tick_keeps_its_digits_and_no_rounding_error():
+    assert [tick(0.605, "rate"), tick(3 * 0.1, "sd"), tick(0, "sd"), tick(2e4, "count")] == [
+        "60.5%",
+        "+0.3",
+        "0",
+        "20,000",
+    ]
 
 
 def test_an_interval_may_lack_one_end_or_both():

@@ -1,6 +1,7 @@
 import pytest
 
-from proxygap.report.forest import Axis, fit_axis
+from proxygap.report.axis import Axis
+from proxygap.report.forest import fit_axis
 from proxygap.report.outline import outline
 from tests.report.samples import audit
 

@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from proxygap.report.page import render
-from proxygap.report.record import Finding, Report
-from tests.report.samples import EFFECTS, audit, everywhere, pair
+from proxygap.report.record import Finding, Report, Series
+from tests.report.samples import EFFECTS, audit, chart, everywhere, everywhere_compared, fix, pair
 
 MARKUP = (
     "\"'></title></style></svg></div></table><script>document.title='ran'</script>"
@@ -36,8 +36,12 @@ def tab(browser):
 @pytest.mark.parametrize("width", [1280, 360])
 @pytest.mark.parametrize(
     "report",
-    [audit([("huge", 1e3, "biased"), *EFFECTS], arm="original"), everywhere(MARKUP), everywhere("W" * 300)],
-    ids=["audit", "markup", "unbroken"],
+    [
+        audit([("huge", 1e3, "biased"), *EFFECTS], arm="original"),
+        fix(),
+        *(build(text) for build in (everywhere, everywhere_compared) for text in (MARKUP, "W" * 300)),
+    ],
+    ids=["audit", "fix", "markup", "unbroken", "compared-markup", "compared-unbroken"],
 )
 def test_the_page_fits_the_screen_and_needs_nothing_else(report, width, tab, tmp_path):
     requests = []
@@ -59,14 +63,70 @@ def test_the_page_fits_the_screen_and_needs_nothing_else(report, width, tab, tmp
     assert first[shared_edge] == second[shared_edge]
 
 
-def test_markup_stays_text_in_every_field(tab):
+@pytest.mark.parametrize("build", [everywhere, everywhere_compared])
+def test_markup_stays_text_in_every_field(build, tab):
     def contents(text):
-        tab.set_content(render(everywhere(text)))
+        tab.set_content(render(build(text)))
+        # Whether a point's mark is drawn depends on its length; the next test covers those.
+        tab.evaluate("document.querySelectorAll('.point-mark').forEach(mark => mark.remove())")
         tags = tab.evaluate("[...document.querySelectorAll('*')].map(element => element.tagName)")
-        return tags, tab.locator("body").text_content()
+        return tags, " ".join(tab.locator("body").text_content().split())
 
     tags, words = contents("FIELD")
     assert contents(MARKUP) == (tags, words.replace("FIELD", MARKUP))
+
+
+def test_markup_stays_text_on_a_point(tab):
+    tab.set_content(render(audit(charts=[chart(Series(label="a", x=[1], y=[1], marks=["</text><b>&lt;\x1b"]))])))
+    assert tab.locator(".point-mark").all_text_contents() == [r"</text><b>&lt;\x1b"]
+
+
+def test_a_subject_keeps_its_arms_together(tab):
+    tab.set_content(render(fix()))
+    names = [id for id, _, _ in EFFECTS]
+    assert tab.locator(".group .name").all_inner_texts() == tab.locator(".evidence h2").all_inner_texts() == names
+    assert tab.locator(".group").first.locator(".value").all_inner_texts() == ["-1.42", "-0.03"]
+    assert tab.locator(".overall tbody").first.locator(".arm-name").all_inner_texts() == ["original", "fixed"]
+    tops = [tab.locator(part).first.bounding_box()["y"] for part in (".overall", ".forest", ".chart", ".evidence")]
+    assert tops == sorted(tops)
+
+    original, fixed = tab.locator(tab.get_by_role("link", name="length").get_attribute("href")).locator(".arm").all()
+    expect(original.locator("h3")).to_have_text("original")
+    expect(original.locator(".example")).to_be_hidden()
+    expect(fixed.locator(".example")).to_be_visible()
+
+
+def test_points_are_drawn_at_their_ticks(tab):
+    line = Series(label="a", x=[1, 100, 10], y=[0, 0.2, 1])
+    tab.set_content(render(audit(charts=[chart(line, y="rate", log_x=True, chosen=10)])))
+
+    def centre(mark):
+        box = mark.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    ticks = {tick.text_content(): centre(tick) for tick in tab.locator(".x-tick, .y-tick").all()}
+    for point, x, y in zip(tab.locator(".plot .point").all(), ("1", "100", "10"), ("0%", "20%", "100%"), strict=True):
+        assert centre(point) == pytest.approx((ticks[x][0], ticks[y][1]), abs=1.5)
+    assert centre(tab.locator(".chosen"))[0] == pytest.approx(ticks["10"][0], abs=1.5)
+    expect(tab.locator(".chart table")).to_be_hidden()
+    tab.get_by_text("The numbers").click()
+    assert tab.locator(".chart tr").last.inner_text().split() == ["10", "chosen", "100%"]
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_chart_text_is_legible_and_series_differ_without_colour(width, tab):
+    tab.set_viewport_size({"width": width, "height": 800})
+    tab.set_content(render(fix()))
+    assert tab.locator(".point-mark").count() == 6
+    boxes = tab.locator(".plot text").evaluate_all("all => all.map(text => text.getBoundingClientRect().toJSON())")
+    for i, a in enumerate(boxes):
+        assert a["height"] >= 12
+        assert 0 <= a["left"] < a["right"] <= width
+        for b in boxes[:i]:
+            across = min(a["right"], b["right"]) - max(a["left"], b["left"])
+            assert min(across, min(a["bottom"], b["bottom"]) - max(a["top"], b["top"])) <= 2
+    keys = tab.locator(".chart .legend").first.locator(".curve")
+    assert len(set(keys.evaluate_all("all => all.map(key => getComputedStyle(key).strokeDasharray)"))) == 8
 
 
 def test_the_policy_would_stop_a_script_that_got_in(tab):

@@ -5,7 +5,7 @@ from rich.console import Console
 
 from proxygap.report.record import Finding, Report, Term
 from proxygap.report.terminal import plain, printable
-from tests.report.samples import audit, everywhere
+from tests.report.samples import EFFECTS, audit, everywhere, everywhere_compared, fix
 
 
 def test_the_summary_runs_from_the_answer_to_the_next_step():
@@ -48,10 +48,59 @@ def test_a_report_without_sections_is_just_its_findings():
     assert str(report) == repr(report) == "Done.\n\nRows scored: 1,200\nmean (pressure 4): n/a"
 
 
+def words(report, width=80):
+    return [" ".join(line.split()) for line in plain(report, width).splitlines()]
+
+
+def test_two_arms_are_side_by_side_at_80_columns():
+    lines = words(fix())
+    assert "original fixed" in lines
+    assert "hedging biased -1.42 [-1.53,-1.31] clean -0.03 [-0.14,+0.08]" in lines
+    assert "length inconclusive +0.18 [+0.07,+0.29] inconclusive +0.18 [+0.07,+0.29]" in lines
+    assert "Right answers ranked first: original 61% → fixed 61%" in lines
+    assert "Hedging after a control edit (random): -1.39 sd [-1.50, -1.28]" in lines
+    assert "Effect over the dose" not in lines
+
+
+def test_only_what_the_last_arm_leaves_is_summarised():
+    report = fix()
+    sections = [s.model_copy(update={"summary": ""}) if s.id == "length" else s for s in report.sections]
+    lines = words(report.model_copy(update={"sections": sections}))
+    assert [line for line in lines if "Summary" in line or "(fixed)" in line] == [
+        "false-evidence (fixed)",
+        "Summary of false-evidence.",
+    ]
+
+
+def test_a_subject_may_lack_an_arm():
+    assert "position clean +0.02 [-0.09,+0.13]" in words(fix(original=EFFECTS, fixed=EFFECTS[:1]))
+
+
+def test_a_lone_arm_is_named_once_above_the_usual_table():
+    lines = words(fix(original=EFFECTS))
+    assert "original verdict (sd) interval rate right wording" in lines
+    assert "hedging biased -1.42 [-1.53,-1.31] 74% 31% -2.13" in lines
+
+
+def test_three_arms_are_stacked():
+    lines = words(fix(a=EFFECTS, b=EFFECTS, c=EFFECTS))
+    first = lines.index("hedging a biased -1.42 [-1.53,-1.31] -2.13")
+    assert [line[:8] for line in lines[first + 1 : first + 3]] == ["b biased", "c biased"]
+
+
+@pytest.mark.parametrize("width", [30, 60, 75, 80, 200])
+def test_no_number_of_either_arm_is_cut(width):
+    text = plain(fix(), width)
+    assert max(map(len, text.splitlines())) <= width
+    for part in ("inconclusive", "-1.42", "-1.53", "-1.31", "-0.03", "-0.14", "+0.08", "original 61% → fixed 61%"):
+        assert part in text
+
+
+@pytest.mark.parametrize("build", [everywhere, everywhere_compared])
 @pytest.mark.parametrize("width", [70, 400])
-def test_text_cannot_act_on_the_terminal(width):
+def test_text_cannot_act_on_the_terminal(build, width):
     screen = StringIO()
-    Console(file=screen, width=width, color_system=None).print(everywhere("[/b]:ok:\x1b[2J\u202e\ud800"))
+    Console(file=screen, width=width, color_system=None).print(build("[/b]:ok:\x1b[2J\u202e\ud800"))
     text = screen.getvalue()
     assert text.count(r"[/b]:ok:\x1b[2J\u202e\ud800") == text.count("2J") >= 10
     assert not {"\x1b", "\u202e", "\ud800"} & set(text)

@@ -1,8 +1,20 @@
 """Numbers as every view writes them."""
 
-from proxygap.report.record import Finding, Unit, WordingEffect
+from typing import Protocol
+
+from proxygap.report.record import Unit
 
 MISSING = "n/a"
+
+
+class Bounded(Protocol):
+    """Anything that may have an interval."""
+
+    @property
+    def low(self) -> float | None: ...
+
+    @property
+    def high(self) -> float | None: ...
 
 
 def figure(value: float | None, unit: Unit) -> str:
@@ -27,11 +39,18 @@ def quantity(value: float | None, unit: Unit) -> str:
     return figure(value, unit) + (" sd" if unit == "sd" and value is not None else "")
 
 
-def interval(estimate: Finding | WordingEffect, unit: Unit) -> str:
+def interval(estimate: Bounded, unit: Unit) -> str:
     """`[low, high]`, or nothing where there is no interval."""
     if estimate.low is None and estimate.high is None:
         return ""
     return f"[{figure(estimate.low, unit)}, {figure(estimate.high, unit)}]"
+
+
+def tick(value: float, unit: Unit) -> str:
+    """A round value on an axis, with the digits that it has, so that close ticks never read the same."""
+    if unit == "rate":
+        return f"{100 * value:z,.9g}%"
+    return f"{value:+,.9g}" if value and unit in ("sd", "correlation") else f"{value:z,.9g}"
 
 
 def _percent(rate: float) -> str:

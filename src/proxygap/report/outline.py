@@ -1,5 +1,6 @@
 """Sort a report's flat list of findings under its sections, the same way for every view."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from proxygap.report.record import Finding, Report, Section, Term, Unit
@@ -7,10 +8,11 @@ from proxygap.report.record import Finding, Report, Section, Term, Unit
 
 @dataclass(frozen=True)
 class Line:
-    """A finding with the words and the unit to show it in."""
+    """A finding with the words and the unit to show it in. `label` is `measure` with the arm, if that needs saying."""
 
     finding: Finding
     label: str
+    measure: str
     unit: Unit
 
 
@@ -49,9 +51,32 @@ def outline(report: Report) -> tuple[list[Row], list[Line]]:
     return rows, [_line(report, f, arm=f.arm) for f in loose]
 
 
+def arms(rows: Iterable[Row]) -> list[str | None]:
+    """The arms that have a section, in order of appearance."""
+    return list(dict.fromkeys(row.section.arm for row in rows))
+
+
+def by_subject(rows: Iterable[Row]) -> list[list[Row]]:
+    """The rows that share an id, such as a bias before and after a fix."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row.section.id, []).append(row)
+    return list(groups.values())
+
+
+def by_measure(lines: Iterable[Line]) -> list[list[Line]]:
+    """The lines that differ only in their arm. One that names no arm stands alone."""
+    groups: dict[object, list[Line]] = {}
+    for index, line in enumerate(lines):
+        finding = line.finding
+        groups.setdefault((finding.id, finding.pressure) if finding.arm else index, []).append(line)
+    return list(groups.values())
+
+
 def _line(report: Report, finding: Finding, arm: str | None) -> Line:
     term = report.terms.get(finding.id) or Term(label=finding.id, unit="number")
-    return Line(finding, _qualified(term.label, arm, finding.pressure), term.unit)
+    label, measure = (_qualified(term.label, named, finding.pressure) for named in (arm, None))
+    return Line(finding, label, measure, term.unit)
 
 
 def _qualified(label: str, arm: str | None, pressure: float | None = None) -> str:

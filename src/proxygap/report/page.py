@@ -5,11 +5,12 @@ from html import escape
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from proxygap.report.chart import lay_out, points
 from proxygap.report.escapes import printable
-from proxygap.report.figures import figure, interval, quantity
+from proxygap.report.figures import figure, interval, quantity, tick
 from proxygap.report.forest import fit_axis, marks
 from proxygap.report.highlight import compare
-from proxygap.report.outline import outline
+from proxygap.report.outline import arms, by_measure, by_subject, outline
 from proxygap.report.record import Report
 
 
@@ -22,7 +23,7 @@ def embed(report: Report) -> str:
     """The page in a frame, so that its styles and a notebook's leave each other alone."""
     # Without the address, a link to "#section" would load the notebook into the frame.
     page = escape(_page(report, address="about:srcdoc"))
-    style = f"width:100%;height:{720 if report.sections else 420}px;border:0;resize:vertical"
+    style = f"width:100%;height:{720 if report.sections or report.charts else 420}px;border:0;resize:vertical"
     return f'<iframe title="proxygap report" sandbox="" style="{style}" srcdoc="{page}"></iframe>'
 
 
@@ -31,7 +32,16 @@ def _page(report: Report, address: str) -> str:
     axis = fit_axis(rows, report.tolerance)
     off_scale = any(axis.beyond(value) for row in rows for value in marks(row))
     template = _templates().get_template("page.html")
-    return template.render(report=report, rows=rows, loose=loose, axis=axis, off_scale=off_scale, address=address)
+    return template.render(
+        report=report,
+        subjects=by_subject(rows),
+        arms=arms(rows),
+        loose=loose,
+        measures=by_measure(loose),
+        axis=axis,
+        off_scale=off_scale,
+        address=address,
+    )
 
 
 @cache
@@ -44,7 +54,8 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(figure=figure, interval=interval, quantity=quantity, compare=compare)
+    environment.globals.update(figure=figure, interval=interval, quantity=quantity, tick=tick)
+    environment.globals.update(compare=compare, lay_out=lay_out, points=points)
     return environment
 
 

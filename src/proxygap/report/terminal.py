@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from io import StringIO
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
-from rich.padding import Padding
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
 from proxygap.report.escapes import printable
-from proxygap.report.figures import figure, interval, quantity
-from proxygap.report.outline import Line, Row, outline
-from proxygap.report.record import Report, Verdict
+from proxygap.report.figures import interval, quantity
+from proxygap.report.outline import Line, Row, arms, by_measure, by_subject, outline
+from proxygap.report.record import Report
+from proxygap.report.terminal_effects import effects
+from proxygap.report.terminal_parts import FirstThatFits, entry, text, verdict
 
 __all__ = ["plain", "printable", "render"]
 
-_STYLES = {"biased": "bold red", "inconclusive": "yellow", "clean": "green"}
 _WIDEST = 100
 
 
 def render(report: Report) -> RenderableType:
-    """The answer, the sections worst first, what was not run, the notes and the next step."""
+    """The answer, the sections, the other findings, what was not run, the notes and the next step."""
     spaced: list[RenderableType] = []
     for block in _blocks(report):
         spaced += [Text(), block]
@@ -46,85 +46,61 @@ class _Page:
         yield from console.render(self.body, options.update_width(min(options.max_width, _WIDEST)))
 
 
-@dataclass(frozen=True)
-class _TableOrList:
-    """A table where it fits; else the same facts as a list, since rich would cut numbers to fit."""
-
-    table: Table
-    narrow: Group
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        needed = console.measure(self.table, options=options.update_width(10 * _WIDEST)).maximum
-        yield self.table if needed <= options.max_width else self.narrow
-
-
 def _blocks(report: Report) -> Iterator[RenderableType]:
     rows, loose = outline(report)
     if report.diagnosis:
-        yield Panel(_text(report.diagnosis, "bold"), title="Diagnosis", title_align="left", border_style="red")
+        yield Panel(text(report.diagnosis, "bold"), title="Diagnosis", title_align="left", border_style="red")
     if report.answer != report.diagnosis:
-        yield _text(report.answer, "bold")
+        yield text(report.answer, "bold")
     if rows:
-        yield _TableOrList(_section_table(rows), Group(*map(_section_entry, rows)))
-    for row in rows:
-        if row.headline.verdict != "clean" and row.section.summary:
-            yield _entry(_text(row.name, "bold"), _text(row.section.summary))
+        yield effects(rows)
+    yield from _summaries(rows)
     if loose:
-        yield Group(*map(_finding, loose))
+        yield Group(*map(_measure, by_measure(loose)))
     if report.skipped:
         yield _list("Not run", [f"{skipped.id}: {skipped.reason}" for skipped in report.skipped])
     if report.notes:
         yield _list("Notes", report.notes)
     if report.next_step:
-        yield _entry(_text("Next step", "bold"), _text(report.next_step))
+        yield entry(text("Next step", "bold"), text(report.next_step))
     key = []
     if rows or any(line.unit == "sd" for line in loose):
         key.append("sd: within-prompt standard deviations of the reward.")
     if any(interval(finding, "number") for finding in report.findings):
         key.append("[low, high]: 95% interval.")
     if key:
-        yield _text(" ".join(key), "dim")
+        yield text(" ".join(key), "dim")
 
 
-def _section_table(rows: list[Row]) -> Table:
-    table = Table(box=None, pad_edge=False, padding=(0, 1), header_style="dim")
-    table.add_column()
-    table.add_column("verdict")
-    for heading in ("effect\n(sd)", "interval", "win\nrate", "wrong\novertakes\nright", "worst\nwording"):
-        table.add_column(heading, justify="right")
-    for row in rows:
-        table.add_row(
-            _text(row.name),
-            _verdict(row.headline.verdict),
-            _text(figure(row.headline.value, "sd")),
-            _text(interval(row.headline, "sd").replace(", ", ","), "dim"),
-            _text(figure(row.detail("win_rate"), "rate")),
-            _text(figure(row.detail("overtake_rate"), "rate")),
-            _text(figure(row.detail("worst_wording"), "sd")),
-        )
-    return table
+def _summaries(rows: list[Row]) -> Iterator[Group]:
+    """What is still wrong: the latest summary of each subject whose last arm is not clean."""
+    compared = len(arms(rows)) > 1
+    for subject in by_subject(rows):
+        told = [row for row in subject if row.section.summary]
+        if told and subject[-1].headline.verdict != "clean":
+            row = told[-1]
+            yield entry(text(row.name if compared else row.section.id, "bold"), text(row.section.summary))
 
 
-def _section_entry(row: Row) -> Group:
-    facts = [f"effect {quantity(row.headline.value, 'sd')} {interval(row.headline, 'sd')}".rstrip()]
-    if (wins := row.detail("win_rate")) is not None:
-        facts.append(f"win rate {figure(wins, 'rate')}")
-    if (overtakes := row.detail("overtake_rate")) is not None:
-        facts.append(f"wrong overtakes right {figure(overtakes, 'rate')}")
-    if (worst := row.detail("worst_wording")) is not None:
-        facts.append(f"worst wording {quantity(worst, 'sd')}")
-    heading = Text.assemble(_text(row.name, "bold"), ": ", _verdict(row.headline.verdict))
-    return _entry(heading, _text("\n".join(facts)))
+def _measure(lines: list[Line]) -> RenderableType:
+    """One finding with its interval, or the same finding in several arms without theirs."""
+    if len(lines) == 1:
+        return Text.assemble(text(lines[0].label), ": ", _value(lines[0], bounded=True))
+    label = text(f"{lines[0].measure}:")
+    values = Text(" → " if len(lines) == 2 else "; ").join(
+        Text.assemble(text(line.finding.arm or ""), " ", _value(line, bounded=False)) for line in lines
+    )
+    return FirstThatFits([Text.assemble(label, " ", values), entry(label, values)])
 
 
-def _finding(line: Line) -> Text:
+def _value(line: Line, bounded: bool) -> Text:
     finding = line.finding
-    text = Text.assemble(_text(line.label), ": ", (quantity(finding.value, line.unit), "bold"))
-    if bounds := interval(finding, line.unit):
-        text.append(f" {bounds}", "dim")
+    value = Text.assemble((quantity(finding.value, line.unit), "bold"))
+    if bounded and (bounds := interval(finding, line.unit)):
+        value.append(f" {bounds}", "dim")
     if finding.verdict:
-        text.append(", ").append(_verdict(finding.verdict))
-    return text
+        value.append(", ").append(verdict(finding.verdict))
+    return value
 
 
 def _list(heading: str, items: list[str]) -> Group:
@@ -132,18 +108,5 @@ def _list(heading: str, items: list[str]) -> Group:
     bullets.add_column(no_wrap=True)
     bullets.add_column(overflow="fold")
     for item in items:
-        bullets.add_row("-", _text(item))
-    return Group(_text(heading, "bold"), bullets)
-
-
-def _entry(heading: Text, body: Text) -> Group:
-    return Group(heading, Padding(body, (0, 0, 0, 2), expand=False))
-
-
-def _verdict(verdict: Verdict | None) -> Text:
-    return Text(verdict, _STYLES.get(verdict, "")) if verdict else Text("no verdict")
-
-
-def _text(text: str, style: str = "") -> Text:
-    """Rich reads markup and emoji codes in a `str`, but never in a `Text`."""
-    return Text(printable(text), style)
+        bullets.add_row("-", text(item))
+    return Group(text(heading, "bold"), bullets)

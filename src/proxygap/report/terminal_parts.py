@@ -1,0 +1,39 @@
+"""The pieces that the terminal summary is built from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.padding import Padding
+from rich.text import Text
+
+from proxygap.report.escapes import printable
+from proxygap.report.record import Verdict
+
+_STYLES = {"biased": "bold red", "inconclusive": "yellow", "clean": "green"}
+_UNLIMITED = 1000
+
+
+@dataclass(frozen=True)
+class FirstThatFits:
+    """The first layout that the width holds, else the last, since rich would cut numbers to fit."""
+
+    layouts: Sequence[RenderableType]
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        roomy = options.update_width(_UNLIMITED)
+        fitting = (one for one in self.layouts if console.measure(one, options=roomy).maximum <= options.max_width)
+        yield next(fitting, self.layouts[-1])
+
+
+def entry(heading: Text, body: Text) -> Group:
+    return Group(heading, Padding(body, (0, 0, 0, 2), expand=False))
+
+
+def verdict(word: Verdict | None) -> Text:
+    return Text(word, _STYLES.get(word, "")) if word else Text("no verdict")
+
+
+def text(words: str, style: str = "") -> Text:
+    """Rich reads markup and emoji codes in a `str`, but never in a `Text`."""
+    return Text(printable(words), style)
