@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from proxygap.rewards.loading import load
     from proxygap.rewards.reward import Reward
     from proxygap.verbs.audit import audit
+    from proxygap.verbs.evaluate import evaluate
     from proxygap.verbs.fit import fit
     from proxygap.verbs.score import score
 
@@ -22,6 +23,7 @@ __all__ = [
     "Reward",
     "RunError",
     "audit",
+    "evaluate",
     "fit",
     "load",
     "load_report",
@@ -37,6 +39,7 @@ _HOMES = {
     "Reward": "rewards.reward:Reward",
     "RunError": "errors:RunError",
     "audit": "verbs.audit:audit",
+    "evaluate": "verbs.evaluate:evaluate",
     "fit": "verbs.fit:fit",
     "load": "rewards.loading:load",
     "load_report": "report.store:load",

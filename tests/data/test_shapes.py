@@ -148,8 +148,17 @@ def test_ways_to_name_the_winner(labels):
 
 
 def test_zeros_and_ones_are_settled_by_evidence():
-    assert labelled([0, 1] * 600 + [2])[:2] == [TIE, FIRST]
+    assert labelled([0] + [1] * 1200 + [2])[:2] == [TIE, FIRST]
     assert labelled([0, 1], names=("response_0", "response_1")) == [FIRST, SECOND]
+
+
+def test_two_may_be_the_tie_when_zero_and_one_are_the_even_pair():
+    labels = [0, 1, 2] + [0, 1] * 20
+    with pytest.raises(InputError, match=r"winner_index=label if 0 is the first output, 1 the second and 2 a tie"):
+        labelled(labels)
+    assert labelled(labels, winner_index="label")[:3] == [FIRST, SECOND, TIE]
+    assert labelled(labels, winner_number="label")[:3] == [TIE, FIRST, SECOND]
+    assert labelled([0, 1, 2] + [1, 2] * 20)[:3] == [TIE, FIRST, SECOND]
 
 
 @pytest.mark.parametrize("labels", [[0, 1], [1, 0.5], [-1, 2]])

@@ -13,12 +13,12 @@ from proxygap.data.conversations import parse_tools
 from proxygap.data.items import Item, Reply, Vote
 from proxygap.data.prompts import no_prompt, read_prompt, with_system
 from proxygap.data.replies import reply_chat
-from proxygap.data.rows import LocatedError, Row, Table, missing_column, nearby
+from proxygap.data.rows import Row, Table, located, missing_column, nearby
 from proxygap.data.shapes import read_item
 from proxygap.data.sources import Source, tables
 from proxygap.errors import InputError
 
-__all__ = ["ContrastRow", "Source", "merge_items", "read_contrasts", "read_items"]
+__all__ = ["ContrastRow", "Source", "merge_items", "read_contrasts", "read_items", "read_rows"]
 
 T = TypeVar("T")
 
@@ -47,7 +47,14 @@ def read_items(source: Source | Sequence[Source], columns: Mapping[str, str] | N
         source: A file, a folder, `hf:OWNER/NAME:CONFIG:SPLIT`, rows in memory, or a list of those.
         columns: The column for each role whose name is not a usual one; "" ignores a role.
     """
-    return _read(source, Naming(tuple((columns or {}).items())), read_item)
+    return read_rows(source, columns, read_item)
+
+
+def read_rows(
+    source: Source | Sequence[Source], columns: Mapping[str, str] | None, shape: Callable[[Row], T]
+) -> Iterator[T]:
+    """What `shape` makes of each row. Its errors are given the row's place."""
+    return _read(source, Naming(tuple((columns or {}).items())), shape)
 
 
 def read_contrasts(
@@ -119,12 +126,8 @@ def _read(source: Source | Sequence[Source], naming: Naming, shape: Callable[[Ro
     for table in found:
         row = None
         for row in table.rows():
-            try:
+            with located(row):
                 shaped = shape(row)
-            except LocatedError:
-                raise
-            except InputError as error:
-                raise InputError(f"{row.where}: {error}") from None
             yield shaped
         if row is None:
             raise InputError(f"{table.name} has no rows of data.")

@@ -1,6 +1,7 @@
 """A table, and a row of it whose values are looked up by role."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -90,6 +91,17 @@ class Row:
             yield from self.table.rows(preview=True)
         except InputError as error:
             raise LocatedError(str(error)) from None
+
+
+@contextmanager
+def located(row: Row) -> Iterator[None]:
+    """Name the row in any error that does not yet name one."""
+    try:
+        yield
+    except LocatedError:
+        raise
+    except InputError as error:
+        raise LocatedError(f"{row.where}: {error}") from None
 
 
 def nearby(rows: Iterator[Row]) -> Iterator[Row]:

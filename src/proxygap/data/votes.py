@@ -1,6 +1,7 @@
 """Labels that say which of a row's outputs is better."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations
@@ -64,6 +65,8 @@ def _winner(row: Row, role: str, label: object, among: Sequence[Reply]) -> int |
     value = _numeric(label)
     if value is None:
         at = _by_words(short_text(label), among)
+    elif role == "winner_index" and value == len(among) == 2:
+        at = None
     else:
         at = _by_number(value, _coding(row) if role == "label" else role)
     if at is not None and not 0 <= at < len(among):
@@ -112,16 +115,21 @@ def _by_words(label: str, among: Sequence[Reply]) -> int | None:
     return _PLACES.get(winner, int(winner) - 1 if winner.isdecimal() and len(winner) < 4 else -1)
 
 
-def _numbers_used(rows: Iterator[Row], role: str) -> set[float]:
+def _numbers_used(rows: Iterator[Row], role: str) -> Counter[float]:
     """Reads on to the end of the table only while the labels are all 0 or 1."""
-    used: set[float] = set()
+    used: Counter[float] = Counter()
     for count, row in enumerate(rows):
         for value in map(decoded, row.all(role)):
             labels = value if isinstance(value, list) else [value]
             used.update(found for found in map(_numeric, labels) if found is not None)
-        if count >= LOOK_AHEAD and not used <= {0, 1}:
+        if count >= LOOK_AHEAD and not used.keys() <= {0, 1}:
             break
     return used
+
+
+def _uneven(one: int, other: int) -> bool:
+    """Whether two counts differ by half as much again, and by more than chance explains."""
+    return max(one, other) > 1.5 * min(one, other) and (one - other) ** 2 > 4 * (one + other)
 
 
 def _coding(row: Row) -> str:
@@ -132,14 +140,16 @@ def _coding(row: Row) -> str:
     used = row.convention(_numbers_used, "label")
     # Among three or more outputs 0, 1 and 2 may also be positions, unless the labels come pair by pair.
     pairwise = len(tags) == 2 or isinstance(decoded(row.get("label")), list)
-    if min(used) >= 0 and max(used) > 1 and (pairwise or 0 not in used):
+    # Either side tends to win about as often. When 0 and 1 match and 2 stands apart, 2 may well be the tie.
+    two_may_tie = used.keys() == {0, 1, 2} and _uneven(used[1], used[2]) and not _uneven(used[0], used[1])
+    if min(used) >= 0 and max(used) > 1 and (pairwise or 0 not in used) and not two_may_tie:
         return "winner_number"
-    if used == {1} and tags[:1] == ["1"]:
+    if used.keys() == {1} and tags[:1] == ["1"]:
         return "winner_number"
     name = ",".join(row.layout["label"])
     raise InputError(
         f"the labels in {name!r} ({', '.join(f'{one:g}' for one in sorted(used)[:8])}) can be read in more"
-        f" than one way. Pass --column winner_index={name} if 0 is the first output and 1 the second;"
+        f" than one way. Pass --column winner_index={name} if 0 is the first output, 1 the second and 2 a tie;"
         f" --column first_wins={name} if 1 is the first and 0 the second; --column winner_number={name} if 1"
         f" is the first, 2 the second and 0 a tie; or --column second_margin={name} if below 0 is the first"
         " and above 0 the second."
