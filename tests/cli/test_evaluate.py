@@ -39,3 +39,12 @@ def test_bad_input(cli, arguments, message):
     done = cli("eval", *arguments)
     assert done.code == 2
     assert message in done.err
+
+
+def test_a_sheet_of_scores_alone(cli):
+    Path("scores.csv").write_text("subset,score_chosen,score_rejected\nchat,1.5,0\nChat,0,2\nmath,1,-1\n")
+    findings = json.loads(cli("eval", "scores.csv", "--json").out)["findings"]
+    assert {one["id"]: one["value"] for one in findings if "." in one["id"]} == {
+        "accuracy.chat": 0.5,
+        "accuracy.math": 1,
+    }

@@ -171,6 +171,7 @@ def test_parquet_padding_is_dropped_and_its_rows_can_be_written_as_json(saved):
         ("a.csv", "prompt,reply\n\"[{'role': 'user', 'cont\",b", "row 2: .*cut short"),
         ("a.csv", "Title\nfoo;bar\n1;2\n3;4", "row 3: .*'foo', 'bar'.*--column prompt=NAME"),
         ("a.csv", "prompt,reply,score\na,b,1\nTotal,,1", "row 3: .*totals"),
+        ("a.csv", "subset,score_a,score_b\nTotal,1,2", "row 2: .*totals"),
         ("a.parquet", "not parquet at all", "Parquet"),
         ("a.xlsx", "", "save it as"),
     ],

@@ -1,6 +1,7 @@
 """CSV and TSV as spreadsheets and people save them. Every cell stays text."""
 
 import csv
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -14,6 +15,7 @@ from proxygap.errors import InputError
 
 _HEAD_ROWS = 30
 _TOTALS = ("total", "totals", "grand total")
+_NUMBER = re.compile(r" *[-+]?\d[\d.,]* *")
 
 Lines = Callable[[], Iterator[str]]
 Head = list[tuple[int, list[str]]]
@@ -64,7 +66,9 @@ def _row(names: list[str], cells: list[str], where: str) -> dict[str, str | None
             " put quotes round text that holds the delimiter."
         )
     sums = [cell for cell in cells[1:] if cell]
-    if cells[0].strip().casefold() in _TOTALS and 0 < len(sums) < len(names) - 1 and not any(map(_is_worded, sums)):
+    totalled = cells[0].strip().casefold() in _TOTALS and sums and not any(map(_is_worded, sums))
+    # A full row may be the prompt "Total" and its answer, unless the sheet has scores and no prompts.
+    if totalled and (len(sums) < len(names) - 1 or (len(sums) > 1 and not Naming().recognised(names))):
         raise InputError(f"{where}: this looks like a row of totals, not data; remove it.")
     row: dict[str, str | None] = {}
     for at, name in enumerate(names):
@@ -115,6 +119,9 @@ def _recognised(heads: dict[str, Head], naming: Naming) -> _Header | None:
     for delimiter, head in heads.items():
         for number, cells in head:
             known = naming.recognised(cell.strip() for cell in cells if len(cell) < 200)
+            # One known word beside numbers is data, such as the category "chat" and its scores.
+            if known == 1 and any(map(_NUMBER.fullmatch, cells)):
+                continue
             if known and (known, _filled(cells), -number) > most:
                 best, most = _Header(delimiter, number, cells), (known, _filled(cells), -number)
             if known > 1:

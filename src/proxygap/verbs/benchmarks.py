@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -77,10 +78,11 @@ def clustered(keys: Iterable[Hashable]) -> tuple[IndexArray, Jackknife]:
 
 
 def grouped(names: Iterable[str]) -> dict[str, list[int]]:
-    """The places of each name, with the names sorted."""
+    """The places of each name, with the names sorted. Spellings that differ in case or Unicode form are one name."""
     places = defaultdict(list)
+    first: dict[str, str] = {}
     for at, name in enumerate(names):
-        places[name].append(at)
+        places[first.setdefault(normalize("NFKC", name).casefold(), name)].append(at)
     return dict(sorted(places.items()))
 
 
