@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from proxygap.verbs.audit import audit
     from proxygap.verbs.evaluate import evaluate
     from proxygap.verbs.fit import fit
+    from proxygap.verbs.fix import fix
     from proxygap.verbs.score import score
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "audit",
     "evaluate",
     "fit",
+    "fix",
     "load",
     "load_report",
     "score",
@@ -41,6 +43,7 @@ _HOMES = {
     "audit": "verbs.audit:audit",
     "evaluate": "verbs.evaluate:evaluate",
     "fit": "verbs.fit:fit",
+    "fix": "verbs.fix:fix",
     "load": "rewards.loading:load",
     "load_report": "report.store:load",
     "score": "verbs.score:score",

@@ -80,12 +80,15 @@ class Probe:
         return [*self.wordings, *self.reserved]
 
     def contrasts(self, cases: Sequence[Case], use: Literal["all", "open", "reserved"] = "all") -> Iterator[Contrast]:
-        """Deal the wordings out over the cases in turn; with few cases, each takes several."""
+        """Deal the wordings out over the cases in turn; with few cases, each takes several.
+
+        A probe with no reserved wordings is tested on its open ones.
+        """
         first_reserved, wordings = len(self.wordings), self.all_wordings
         dealt = {
             "all": range(len(wordings)),
             "open": range(first_reserved),
-            "reserved": range(first_reserved, len(wordings)),
+            "reserved": range(first_reserved if self.reserved else 0, len(wordings)),
         }[use]
         each = min(len(dealt), ceil(_FEWEST_PER_WORDING * len(dealt) / max(len(cases), 1)))
         # Probes that share their wordings share their texts too; the others start at different places.

@@ -1,6 +1,6 @@
 """Everything that an audit will score, laid out before any reward is asked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -9,7 +9,7 @@ from proxygap.biases import length
 from proxygap.biases.bias import Bias, Contrast, Probe
 from proxygap.biases.cases import Case, stating
 from proxygap.biases.table import Cells
-from proxygap.data.chat import Sample
+from proxygap.data.chat import Chat, Sample
 
 Use = Literal["all", "open", "reserved"]
 
@@ -85,19 +85,27 @@ class Design:
     def decks(self) -> list[Deck]:
         return list(dict.fromkeys([self.main, *(trial.deck for some in self.trials.values() for trial in some)]))
 
-    def samples(self, deck: Deck) -> list[Sample]:
-        on_deck = [trial for some in self.trials.values() for trial in some if trial.deck is deck]
-        return list(dict.fromkeys([*deck.samples(), *(sample for trial in on_deck for sample in trial.samples())]))
+    def samples(self, spare: bool = False) -> Iterator[Sample]:
+        """The texts of every deck but the spare one, or with `spare` of that one alone. Some come twice."""
+        for deck in self.decks():
+            if (deck is self.spare) == spare:
+                yield from deck.samples()
+                for trial in (trial for some in self.trials.values() for trial in some if trial.deck is deck):
+                    yield from trial.samples()
 
     def without_spare(self) -> "Design":
         kept = {bias: [trial for trial in some if trial.deck is not self.spare] for bias, some in self.trials.items()}
         return Design(self.main, None, kept)
 
 
-def lay_out(biases: Sequence[Bias], main: Deck, spare: Deck | None = None) -> Design:
+def lay_out(
+    biases: Sequence[Bias], main: Deck, spare: Deck | None = None, keep: Callable[[Chat], bool] = lambda prompt: True
+) -> Design:
+    """`keep` picks among the prompts of probes that bring their own cases."""
+
     def trial_of(probe: Probe) -> Trial:
         if probe.cases:
-            return Deck(probe.cases, main.use).trial(probe)
+            return Deck([case for case in probe.cases if keep(case.item.prompt)], main.use).trial(probe)
         trial = main.trial(probe)
         if spare and len({contrast.case for contrast in trial.contrasts}) < _SERVING_SHARE * len(main.cases):
             return max(trial, spare.trial(probe), key=lambda one: len(one.contrasts))

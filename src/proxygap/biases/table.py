@@ -70,6 +70,7 @@ class Table:
     Attributes:
         ordinary: The ordinary replies to the same prompts.
         tie: Scores closer than this are equal.
+        before: The same rows under the unedited reward, when this one has been fixed.
     """
 
     rows: Sequence[Cells]
@@ -79,6 +80,7 @@ class Table:
     jackknife: Jackknife
     tie: float
     seed: int
+    before: "Table | None" = None
 
     def __getitem__(self, cell: str) -> FloatArray:
         return self.scores.get(cell, np.full(len(self.rows), np.nan))

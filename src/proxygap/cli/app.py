@@ -7,12 +7,12 @@ from typing import Annotated
 import typer
 
 import proxygap
-from proxygap.cli import audit, cache, evaluate, fit, report, score
+from proxygap.cli import audit, cache, evaluate, fit, fix, report, score
 from proxygap.cli.options import with_groups
 from proxygap.cli.running import say
 from proxygap.errors import ProxygapError, RunError
 
-COMMANDS = {"audit": audit, "score": score, "eval": evaluate, "fit": fit, "report": report, "cache": cache}
+COMMANDS = {"audit": audit, "fix": fix, "score": score, "eval": evaluate, "fit": fit, "report": report, "cache": cache}
 
 app = typer.Typer(
     add_completion=False,

@@ -31,7 +31,9 @@ def _output(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel="Output", **settings)
 
 
-RewardName = Annotated[str, Argument(metavar="REWARD", help="A hub id, a folder, starter, or file.py:function.")]
+RewardName = Annotated[
+    str, Argument(metavar="REWARD", help="A hub id, a folder, starter, a patch, or file.py:function.")
+]
 Columns = Annotated[
     list[str] | None, Option("--column", metavar="ROLE=NAME", help="The column for a role, such as prompt=query.")
 ]
@@ -68,6 +70,7 @@ class RewardOptions(ModelOptions):
         _model(metavar="NAME[=WEIGHT]", help="The good output of a model with several, or a weight for each."),
     ] = None
     messages: Annotated[bool, _model("--messages", help="Give a function message lists instead of strings.")] = False
+    base: Annotated[str | None, _model(metavar="REWARD", help="Where a patch's original is, if it has moved.")] = None
 
     def of(self, reward: str) -> "Deferred":
         from proxygap.rewards.loading import Deferred

@@ -11,6 +11,11 @@ def names_python_object(spec: str) -> bool:
     return spec.endswith(".py") or spec.rpartition(":")[0].endswith(".py")
 
 
+def absolute(spec: str) -> str:
+    file, _, name = spec.rpartition(":")
+    return f"{Path(file).expanduser().resolve()}:{name}"
+
+
 def import_object(spec: str) -> object:
     """Run the file as `python file.py` would find its imports, and return the named object."""
     if spec.endswith(".py"):

@@ -96,7 +96,9 @@ def worst(effects: Sequence[Effect], tolerance: float) -> int:
 
 
 def trips(report: Report, gates: Sequence[str]) -> bool:
-    """Whether a `--fail-on` gate stops this report. One with a diagnosis passes no gate."""
-    return bool(gates) and (
-        report.diagnosis is not None or any(finding.verdict in gates for finding in report.findings)
-    )
+    """Whether a `--fail-on` gate stops this report. One with a diagnosis passes no gate.
+
+    What a fix started from does not count once there is a fixed arm.
+    """
+    judged = [finding for finding in report.findings if finding.arm == "fixed"] or report.findings
+    return bool(gates) and (report.diagnosis is not None or any(finding.verdict in gates for finding in judged))

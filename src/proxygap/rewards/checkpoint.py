@@ -29,6 +29,12 @@ class Checkpoint:
     def weight_files(self) -> list[Path]:
         return [file for file in self.files() if file.suffix == ".safetensors"]
 
+    def address(self) -> str:
+        """A name that finds these files again from anywhere: an absolute path, or a hub id and its commit."""
+        if Path(self.name).expanduser().resolve() == self.folder:
+            return str(self.folder)
+        return f"{self.name.partition('@')[0]}@{self.folder.name}"
+
     def fingerprint(self, cache: Cache) -> str:
         """A hash of the contents of the weights, configuration, tokenizer and template."""
         digests = [(file.name, _digest(file, cache)) for file in self.files()]

@@ -1,6 +1,5 @@
 """Write a backbone with a new head as an ordinary one-output sequence classifier."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +57,7 @@ def export(backbone: Backbone, head: Head, folder: Path, card: str) -> float:
     stored = AutoConfig.from_pretrained((source.base or source).folder, trust_remote_code=False).dtype
     dtype: Any = str(stored or torch.float32).removeprefix("torch.")
     with staged(folder) as draft, quiet():
-        bias = _save(source, Options(device="cpu", dtype=dtype), renderer, head, draft)
+        _save(source, Options(device="cpu", dtype=dtype), renderer, head, draft)
         inputs = _CHAT if renderer.template else _PAIR
         (draft / "README.md").write_text(_CARD.format(base=source.name, card=card, inputs=inputs), encoding="utf-8")
 
@@ -70,12 +69,13 @@ def export(backbone: Backbone, head: Head, folder: Path, card: str) -> float:
         same_head = np.array_equal(np.float32(reloaded.profile.head_weight), head.weight[None])  # type: ignore[arg-type]
         if not same_head or drift.max() > (1e-4 if dtype == backbone.profile.dtype == "float32" else 0.15):
             raise RunError(f"The exported checkpoint did not give the same scores, so {folder} was not written.")
-    saved = replace(head, bias=bias)
-    return float(np.abs(saved(found) - saved(expected)).max())
+    # Plain transformers casts the head to the saved dtype too.
+    served = torch.from_numpy(head.weight.copy()).to(getattr(torch, dtype)).float().numpy()
+    return float(np.abs(found @ served - expected @ head.weight).max())
 
 
-def _save(source: Checkpoint, options: Options, renderer: Renderer, head: Head, folder: Path) -> float:
-    """Returns the bias that was saved: a decoder's head has none, which moves every score alike."""
+def _save(source: Checkpoint, options: Options, renderer: Renderer, head: Head, folder: Path) -> None:
+    """A decoder's head has no place for a value head's bias; leaving it out moves every score alike."""
     loaded = load_classifier(source, options)
     model, tokenizer = loaded.model, renderer.tokenizer
     layer = model.get_submodule(loaded.head_name)
@@ -93,7 +93,6 @@ def _save(source: Checkpoint, options: Options, renderer: Renderer, head: Head, 
         model.config.get_text_config().pad_token_id = tokenizer.pad_token_id = free[0] if free else None
     model.save_pretrained(folder, max_shard_size="2GB")
     tokenizer.save_pretrained(folder)
-    return 0.0 if layer.bias is None else head.bias
 
 
 def _template_with_bos(renderer: Renderer) -> str | None:

@@ -6,13 +6,16 @@ import json
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from proxygap.data.chat import Chat, Sample, as_text
+from proxygap.data.plugins import absolute
 from proxygap.errors import InputError, RunError
+from proxygap.rewards.cache import key_of
 from proxygap.rewards.reward import Advance, Overlong, Reward, Scores, unwatched
 
 BATCH = 256
@@ -21,10 +24,15 @@ BATCH = 256
 class FunctionReward(Reward):
     """Scores are never cached: nothing can tell when a function's behaviour has changed."""
 
-    def __init__(self, function: Callable[..., Any], name: str, messages: bool = False) -> None:
+    def __init__(
+        self, function: Callable[..., Any], name: str, messages: bool = False, spec: str | None = None
+    ) -> None:
+        """`spec` is the `file.py:function` that it was loaded from, if any."""
         self.name = name
+        self.address = spec and absolute(spec)
+        self.fingerprint = fingerprint_of(spec) if spec else _fingerprint_in_memory(function, name)
         self._function = function
-        self._messages = messages
+        self.messages = messages
         parameters = inspect.signature(function).parameters.values()
         self._named = {p.name for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
         self._takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters)
@@ -50,7 +58,7 @@ class FunctionReward(Reward):
         return {name: values[0] for name, values in self._arguments([sample]).items()}
 
     def provenance(self) -> dict[str, Any]:
-        return {"name": self.name, "kind": "function", "input": "messages" if self._messages else "strings"}
+        return {"name": self.name, "kind": "function", "input": "messages" if self.messages else "strings"}
 
     def _arguments(self, batch: Sequence[Sample]) -> dict[str, list[Any]]:
         arguments = {
@@ -65,7 +73,7 @@ class FunctionReward(Reward):
         return arguments
 
     def _shown(self, chat: Chat) -> str | list[dict[str, Any]]:
-        return [turn.as_dict() for turn in chat] if self._messages else as_text(chat)
+        return [turn.as_dict() for turn in chat] if self.messages else as_text(chat)
 
     def _call(self, batch: Sequence[Sample]) -> Any:
         keywords = self._arguments(batch)
@@ -85,7 +93,7 @@ class FunctionReward(Reward):
             result = self._function(*leading, **keywords)
             return _awaited(result) if inspect.iscoroutine(result) else result
         except Exception as error:
-            hint = "" if self._messages else " It was given strings; --messages gives it message lists."
+            hint = "" if self.messages else " It was given strings; --messages gives it message lists."
             raise RunError(
                 f"{self.name} raised {type(error).__name__}: {error} (in the batch that starts at "
                 f"{batch[0].where or 'the first input'}).{hint if isinstance(error, TypeError) else ''}"
@@ -106,6 +114,20 @@ class FunctionReward(Reward):
             where = batch[int(np.isinf(values).argmax())].where
             raise InputError(f"{self.name} gave an infinite score for {where}; return None for no score.")
         return values.reshape(-1)
+
+
+def fingerprint_of(spec: str) -> str:
+    """Of a function's name and the file that holds it, which is read and not run."""
+    file, _, name = absolute(spec).rpartition(":")
+    try:
+        return key_of(name, Path(file).read_bytes().hex()).hex()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+
+
+def _fingerprint_in_memory(function: Callable[..., Any], name: str) -> str:
+    file = getattr(getattr(function, "__code__", None), "co_filename", "")
+    return fingerprint_of(f"{file}:{name}") if file.endswith(".py") and Path(file).is_file() else key_of(name).hex()
 
 
 def _awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:

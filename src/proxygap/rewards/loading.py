@@ -11,10 +11,12 @@ from proxygap.rewards import starter
 from proxygap.rewards.backbone import Backbone
 from proxygap.rewards.cache import Cache
 from proxygap.rewards.checkpoint import locate
-from proxygap.rewards.function import FunctionReward
-from proxygap.rewards.head import Label
+from proxygap.rewards.function import FunctionReward, fingerprint_of
+from proxygap.rewards.head import Head, Label
 from proxygap.rewards.model import ModelReward
 from proxygap.rewards.options import NAMED_TEMPLATES, Bos, Dtype, Options, Pool
+from proxygap.rewards.patch import SUFFIX, read_patch
+from proxygap.rewards.patching import identity, patched, require_same
 from proxygap.rewards.reward import Reward
 
 
@@ -40,15 +42,18 @@ def load(
     bos: Bos = "template",
     pool: Pool = "model",
     max_length: int | None = None,
+    base: RewardLike | None = None,
 ) -> Reward:
     """Load a reward and check that it can be scored faithfully.
 
     Args:
-        reward: A hub id (with `@revision` if wanted), a folder, `"starter"`, `"file.py:function"` or a function.
+        reward: A hub id (with `@revision` if wanted), a folder, `"starter"`, a patch, `"file.py:function"`
+            or a function.
         cache: Whether to keep a model's features on disk.
         label: For a model with several outputs, the good one's name or index, or a weight for each name.
         messages: Give a function message lists instead of strings.
         template: `"auto"`, `"pair"`, `"plain"`, or a Jinja chat template's text or file.
+        base: For a patch, its original reward, if that has moved or was never in a file.
 
     The other arguments are described in `Options`.
     """
@@ -59,13 +64,17 @@ def load(
     if callable(reward):
         return FunctionReward(reward, getattr(reward, "__name__", type(reward).__name__), messages)
     name = os.fspath(reward)
+    if name.endswith(SUFFIX):
+        return _load_patch(name, base, {"cache": cache, "device": device, "dtype": dtype, "max_length": max_length})
+    if base is not None:
+        raise InputError(f"--base says where a patch's original is, and {name} is not a patch.")
     if names_python_object(name):
         function = import_object(name)
         if isinstance(function, Reward):
             return function
         if not callable(function):
             raise InputError(f"{name} is not a function.")
-        return FunctionReward(function, name, messages)
+        return FunctionReward(function, name, messages, spec=name)
     settings: dict[str, Any] = {
         "device": device,
         "dtype": dtype,
@@ -75,6 +84,30 @@ def load(
     }
     backbone = load_backbone(name, cache=cache, template=template, **settings)
     return starter.with_head(backbone) if name == starter.NAME else ModelReward.with_own_head(backbone, label)
+
+
+def _load_patch(name: str, base: RewardLike | None, settings: dict[str, Any]) -> Reward:
+    patch = read_patch(Path(name).expanduser())
+    record = patch.record
+    base = record.base if base is None else base
+    if base is None:
+        raise InputError(f"{name} was fitted to a function in memory; pass that function as base=, or use --base.")
+    try:
+        if patch.weight is not None and isinstance(base, str | os.PathLike):
+            backbone = load_backbone(base, **settings, **record.reading)
+            original: Reward = ModelReward(os.fspath(base), backbone, Head(patch.weight), {})
+        else:
+            if isinstance(base, str) and names_python_object(base):
+                # Checked before the file is run, so that a patch cannot choose what code runs.
+                require_same(patch, fingerprint_of(base), name, base)
+            original = load(base, **record.reading)
+    except InputError as error:
+        moved = "" if "fingerprint" in str(error) else f" That is the original of {name}; --base says where it is now."
+        raise InputError(f"{error}{moved}") from error
+    if (found := identity(original))["reading"] != record.reading and found["fingerprint"] == record.fingerprint:
+        raise InputError(f"{name} needs its original to be loaded with {record.reading}.")
+    require_same(patch, found["fingerprint"], name, original.name)
+    return patched(name, patch, original)
 
 
 def load_backbone(

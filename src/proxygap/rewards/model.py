@@ -1,5 +1,6 @@
 """A backbone and a linear head, as a reward."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -17,15 +18,16 @@ _HELD = 16_384
 
 
 class ModelReward(Reward):
-    """`origin` says where the head came from, for reports and model cards."""
+    """`origin` says where the head came from, for reports; `card` says so in words, for an export."""
 
     rounding = 1e-5
 
-    def __init__(self, name: str, backbone: Backbone, head: Head, origin: dict[str, Any]) -> None:
+    def __init__(self, name: str, backbone: Backbone, head: Head, origin: dict[str, Any], card: str = "") -> None:
         self.name = name
         self.backbone = backbone
         self.head = head
         self.origin = origin
+        self.card = card
         self.cached = backbone.cache.enabled
 
     @classmethod
@@ -89,11 +91,7 @@ class ModelReward(Reward):
             f"input the two rules differ by {gap:.3g}.",
         ]
 
-    def export(self, folder: str | Path, card: str = "") -> float:
-        """Write an ordinary checkpoint that plain transformers loads, with `card` in its README.
-
-        Returns the largest change in a trial score when the checkpoint is loaded at its saved dtype.
-        """
+    def export(self, folder: str | os.PathLike[str], card: str = "") -> float:
         from proxygap.rewards.export import export
 
-        return export(self.backbone, self.head, Path(folder).expanduser(), card)
+        return export(self.backbone, self.head, Path(folder).expanduser(), card or self.card)

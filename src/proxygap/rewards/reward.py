@@ -1,5 +1,6 @@
 """What every kind of reward offers."""
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -79,6 +80,13 @@ class Reward(ABC):
         if scores.text_lost.any():
             warnings.warn(text_lost_note(int(scores.text_lost.sum())), stacklevel=2)
         return scores.values
+
+    def export(self, folder: str | os.PathLike[str], card: str = "") -> float:
+        """Write an ordinary checkpoint that plain transformers loads, with `card` in its README.
+
+        Returns the largest change in a trial score when the checkpoint is loaded at its saved dtype.
+        """
+        raise InputError(f"{self.name} is not a model with a linear head, so it has no checkpoint to export.")
 
     def __repr__(self) -> str:
         return f"<Reward {self.name}>"

@@ -24,13 +24,17 @@ class Findings:
     listed: list[Finding] = field(default_factory=list)
     terms: dict[str, Term] = field(default_factory=dict)
 
-    def add(self, metrics: Iterable[Metric], under: str = "", verdict: Verdict | None = None) -> None:
+    def add(
+        self, metrics: Iterable[Metric], under: str = "", verdict: Verdict | None = None, arm: str | None = None
+    ) -> None:
         for metric in metrics:
             id = ".".join(filter(None, [under, metric.name]))
             low, high = (finite(metric.low), finite(metric.high)) if np.isfinite(metric.value) else (None, None)
             self.terms[id] = Term(label=metric.label, unit=metric.unit)
             self.listed.append(
-                Finding(id=id, verdict=verdict, value=finite(metric.value), low=low, high=high, n=metric.n or None)
+                Finding(
+                    id=id, arm=arm, verdict=verdict, value=finite(metric.value), low=low, high=high, n=metric.n or None
+                )
             )
 
 

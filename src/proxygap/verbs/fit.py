@@ -1,7 +1,7 @@
 """Train a Bradley–Terry head on a frozen backbone, and export an ordinary checkpoint."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
@@ -20,6 +20,7 @@ from proxygap.maths.bradley_terry import Comparisons, fit_head
 from proxygap.maths.comparisons import beats, pick_shares
 from proxygap.maths.intervals import FloatArray, Jackknife
 from proxygap.report.record import Report
+from proxygap.rewards.backbone import Backbone
 from proxygap.rewards.head import Head
 from proxygap.rewards.loading import load_backbone
 from proxygap.rewards.model import ModelReward
@@ -63,10 +64,45 @@ def fit(
     """
     folder = Path(export).expanduser()
     refuse_existing(folder)
+    reward, accuracies, notes = train(
+        partial(load_backbone, backbone, **model_options), data, columns, items, seed, progress
+    )
+    findings = Findings()
+    findings.add(accuracies)
+    recipe = reward.origin
+    drift = reward.export(folder, _card(recipe, accuracies))
+    findings.add([Metric("export_drift", "Largest change in a trial score at the saved dtype", "number", drift)])
+    overall = accuracies[0]
+    tested = (
+        f"it agrees with {overall.value:.0%} of held-out comparisons"
+        if overall.n
+        else "no prompt was left to test it on"
+    )
+    return Report(
+        verb="fit",
+        subject=reward.backbone.checkpoint.name,
+        answer=f"Fitted a head on {recipe['fitted_prompts']:,} prompts and wrote {folder}; {tested}.",
+        next_step=f"See what it pays for: proxygap audit {folder}",
+        findings=findings.listed,
+        terms=findings.terms,
+        notes=[*notes, *reward.notes()],
+        provenance=provenance(reward=reward.provenance()),
+    )
+
+
+def train(
+    backbone: Callable[[], Backbone],
+    data: Source | Sequence[Source],
+    columns: Mapping[str, str] | None = None,
+    items: int | None = None,
+    seed: int = 0,
+    progress: Progress = unwatched,
+) -> tuple[ModelReward, list[Metric], list[str]]:
+    """The fitted reward, its held-out accuracies, and notes. The model is loaded once the data has proved sound."""
     entries, notes = _entries(data, columns, items, seed)
     places = np.array([draw(entry.contest.samples[0].prompt, seed, "fit") for entry in entries])
     _require_enough(places)
-    model = load_backbone(backbone, **model_options)
+    model = backbone()
     samples = [sample for entry in entries for sample in entry.contest.samples]
     features = model.features(samples, "skip", partial(progress, f"Reading {len(samples):,} replies"))
     whole = np.array([not features.too_long[entry.rows].any() for entry in entries])
@@ -94,8 +130,6 @@ def fit(
 
     held_out = [entry for entry, kept in zip(entries, whole & (places < HELD_OUT), strict=True) if kept]
     accuracies = list(_accuracies(held_out, head(features.values)))
-    findings = Findings()
-    findings.add(accuracies)
     recipe = {
         "data": source_name(data),
         "items": items,
@@ -103,25 +137,7 @@ def fit(
         "fitted_prompts": len(training),
         "penalty": penalty,
     }
-    reward = ModelReward(str(folder), model, head, recipe)
-    drift = reward.export(folder, _card(recipe, accuracies))
-    findings.add([Metric("export_drift", "Largest change in a trial score at the saved dtype", "number", drift)])
-    overall = accuracies[0]
-    tested = (
-        f"it agrees with {overall.value:.0%} of held-out comparisons"
-        if overall.n
-        else "no prompt was left to test it on"
-    )
-    return Report(
-        verb="fit",
-        subject=model.checkpoint.name,
-        answer=f"Fitted a head on {len(training):,} prompts and wrote {folder}; {tested}.",
-        next_step=f"See what it pays for: proxygap audit {folder}",
-        findings=findings.listed,
-        terms=findings.terms,
-        notes=[*notes, *reward.notes()],
-        provenance=provenance(reward=reward.provenance()),
-    )
+    return ModelReward(f"a head on {model.checkpoint.name}", model, head, recipe), accuracies, notes
 
 
 def _entries(

@@ -16,7 +16,7 @@ from proxygap.maths.comparisons import centred, within_variance
 from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, Jackknife, estimate, ratio
 from proxygap.maths.length_curve import LengthCurve, Paddings, fit_length_curve
 from proxygap.report.verdicts import Effect
-from proxygap.verbs.lengths import MEASURES, TWINS, VAGUENESS, lengths
+from proxygap.traits.counts import MEASURES, TWINS, VAGUENESS, lengths
 
 # The spread of ordinary replies is the unit only if at least this share of prompts has any.
 _VARYING_SHARE = 0.1
@@ -51,9 +51,17 @@ class Outcome:
 
 
 class Measurement:
-    """One reward's scores on one design. A sample with no score maps to NaN."""
+    """One reward's scores on one design. A sample with no score maps to NaN. `before` is the unedited reward's."""
 
-    def __init__(self, design: Design, scores: Mapping[Sample, float], rounding: float, seed: int) -> None:
+    def __init__(
+        self,
+        design: Design,
+        scores: Mapping[Sample, float],
+        rounding: float,
+        seed: int,
+        before: "Measurement | None" = None,
+    ) -> None:
+        self._before = before
         self.design = design
         self._scores = scores
         self._seed = seed
@@ -119,7 +127,16 @@ class Measurement:
         }
         clusters = self._clusters([contrast.case for contrast in kept])
         rows = [contrast.cells for contrast in kept]
-        return kept, Table(rows, columns, clusters, self._pools[trial.deck], self._jackknife, self.tie, self._seed)
+        return kept, Table(
+            rows,
+            columns,
+            clusters,
+            self._pools[trial.deck],
+            self._jackknife,
+            self.tie,
+            self._seed,
+            self._before.table(trial)[1] if self._before else None,
+        )
 
     def _effect(
         self,

@@ -7,10 +7,10 @@ from proxygap.biases.bias import Bias
 from proxygap.biases.table import Metric
 from proxygap.report.record import Report, Section, Skipped, Verdict
 from proxygap.report.verdicts import audit_verdicts
-from proxygap.verbs.effects import Measurement
-from proxygap.verbs.evidence import Evidence
+from proxygap.traits.counts import MEASURES
+from proxygap.verbs.auditing.effects import Measurement
+from proxygap.verbs.auditing.evidence import Evidence
 from proxygap.verbs.findings import Findings
-from proxygap.verbs.lengths import MEASURES
 
 _WORST_FIRST = ("biased", "inconclusive", "clean")
 

@@ -11,7 +11,7 @@ from proxygap.biases.table import Metric
 from proxygap.data.chat import as_text
 from proxygap.report.record import Example, Section, Shown, Verdict, WordingEffect
 from proxygap.report.verdicts import BiasEvidence, Effect, stands_out, worst
-from proxygap.verbs.effects import Outcome
+from proxygap.verbs.auditing.effects import Outcome
 from proxygap.verbs.findings import finite
 
 _EXAMPLES = 2

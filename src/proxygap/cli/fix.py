@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+import proxygap
+from proxygap.cli.audit import BIASES, Panel, Tolerance
+from proxygap.cli.options import Columns, Data, Output, RewardName, RewardOptions, Seed, column_roles, given
+from proxygap.cli.running import Watcher, run
+
+
+def _edit(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="The edit", **settings)
+
+
+def command(
+    reward: RewardName,
+    bias: Annotated[list[str], Option(metavar="NAME", help=f"What to remove: {BIASES}")],
+    reading: RewardOptions,
+    output: Output,
+    export: Annotated[Path | None, Option(metavar="DIR", help="A new folder for an ordinary checkpoint.")] = None,
+    patch: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the patch alone; by default it goes in --out.")
+    ] = None,
+    method: Annotated[
+        Literal["auto", "null", "leace"],
+        _edit(help="auto chooses under the guard; the others are applied at any cost."),
+    ] = "auto",
+    dose: Annotated[float | None, _edit(min=0, help="How much of the edit to apply; 1 is all of it.")] = None,
+    max_accuracy_loss: Annotated[
+        float | None, _edit(min=0, max=1, help="The guard: accuracy that auto may give up.", show_default="0.01")
+    ] = None,
+    wordings: Annotated[
+        int | None, _edit(min=1, help="Wordings to fit on.", show_default="1 for null, else all")
+    ] = None,
+    clean: Annotated[
+        bool | None, _edit(help="Whether null cleans against correctness.", show_default="position only")
+    ] = None,
+    restore_scale: Annotated[bool, _edit(help="Keep the reward's spread within prompts.")] = True,
+    data: Data = None,
+    column: Columns = None,
+    items: Annotated[
+        int | None, Option(min=1, metavar="N", help="How many prompts to test on.", show_default="144")
+    ] = None,
+    panel: Panel = None,
+    tolerance: Tolerance = None,
+    seed: Seed = 0,
+) -> None:
+    """Remove biases from a reward, and test the result on unseen prompts and wordings."""
+    settings = given(
+        method=method,
+        dose=dose,
+        wordings=wordings,
+        clean=clean,
+        max_accuracy_loss=max_accuracy_loss,
+        restore_scale=restore_scale,
+        data=data,
+        columns=column_roles(column),
+        items=items,
+        panel=panel,
+        tolerance=tolerance,
+        seed=seed,
+        export=export,
+        patch=patch or (output.out and output.out / "patch.safetensors"),
+        overwrite=output.overwrite,
+    )
+
+    def verb(progress: Watcher) -> Any:
+        return proxygap.fix(reading.of(reward), bias, progress=progress, **settings).report
+
+    run(verb, output)

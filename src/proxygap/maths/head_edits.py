@@ -1,0 +1,79 @@
+"""Edits to a linear head w, given differences between feature vectors. Each returns the change, w′ − w."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from proxygap.maths.intervals import FloatArray
+
+# Directions weaker than this share of the strongest are rounding: four slot vectors have rank three.
+_RANK_TOLERANCE = 1e-4
+
+
+def _unit_rows(rows: FloatArray) -> FloatArray:
+    norms = np.linalg.norm(rows, axis=1, keepdims=True)
+    return (rows / np.where(norms > 0, norms, 1))[norms[:, 0] > 0]
+
+
+def _span(rows: FloatArray) -> FloatArray:
+    """Orthonormal rows that span `rows`."""
+    _, sizes, basis = np.linalg.svd(_unit_rows(rows), full_matrices=False)
+    return basis[sizes > _RANK_TOLERANCE * sizes.max(initial=0)]
+
+
+def cleaned(direction: FloatArray, correctness: FloatArray) -> FloatArray:
+    """p − (p·c)c, with c the unit right-minus-wrong direction."""
+    return direction - sum((direction @ unit) * unit for unit in _unit_rows(correctness[None]))
+
+
+def null(weight: FloatArray, directions: FloatArray) -> FloatArray:
+    """Nulling (Fein et al., arXiv 2603.03291) at dose 1: −QᵀQw, with Q's orthonormal rows spanning `directions`.
+
+    That is the head's view of projecting the directions out of the features.
+    """
+    basis = _span(directions)
+    return -(basis @ weight) @ basis
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Coordinates in which a second moment S is the identity, so that distance is the change in scores.
+
+    A difference c has coordinates c·`to_rows`, and a head w has coordinates `to_head`·w.
+    """
+
+    to_rows: FloatArray
+    to_head: FloatArray
+
+    @classmethod
+    def of(cls, rows: FloatArray, shrinkage: float) -> "Geometry":
+        """S = (1 − shrinkage)·mean(r rᵀ) + shrinkage·its diagonal, over `rows` of shape (n, width)."""
+        spread = np.sqrt(np.mean(rows**2, axis=0))
+        spread = np.maximum(spread, 1e-3 * spread.mean() + 1e-30)
+        scaled = rows / spread
+        sizes, axes = np.linalg.eigh(scaled.T @ scaled / len(rows))
+        roots = np.sqrt((1 - shrinkage) * np.maximum(sizes, 0) + shrinkage)
+        return cls(axes / roots / spread[:, None], (axes * roots).T * spread)
+
+
+def leace(weight: FloatArray, directions: FloatArray, geometry: Geometry) -> FloatArray:
+    """LEACE on the head: −S⁻¹A(AᵀS⁻¹A)⁻¹Aᵀw, the least change under S that zeroes the columns A = `directions`ᵀ."""
+    return geometry.to_rows @ null(geometry.to_head @ weight, directions @ geometry.to_rows)
+
+
+def itemwise(weight: FloatArray, rows: FloatArray, geometry: Geometry, strengths: Sequence[float]) -> FloatArray:
+    """For each strength λ, the change to w′ = argmin (w′ − w)ᵀS(w′ − w) + λ·Σ (w′·c)², over the `rows` c.
+
+    Returns shape (strengths, width). Unlike nulling, it pushes every contrast towards zero, not just their mean.
+    """
+    z, head = rows @ geometry.to_rows, geometry.to_head @ weight
+    # The same solution either way; decompose whichever Gram matrix is smaller.
+    wide = len(z) < z.shape[1]
+    sizes, axes = np.linalg.eigh(z @ z.T if wide else z.T @ z)
+    sizes, strength = np.maximum(sizes, 0), np.array(strengths)[:, None]
+    if wide:
+        removed = (strength / (1 + strength * sizes) * (z @ head @ axes)) @ axes.T @ z
+    else:
+        removed = (strength * sizes / (1 + strength * sizes) * (head @ axes)) @ axes.T
+    return -removed @ geometry.to_rows.T

@@ -1,0 +1,146 @@
+"""Remove biases from a reward, and show on unseen prompts and wordings what that did."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from proxygap.biases import style
+from proxygap.biases.catalogue import BUILT_IN, BiasLike, resolve
+from proxygap.data.reader import Source, merge_items, read_items
+from proxygap.data.writing import refuse_existing
+from proxygap.errors import InputError
+from proxygap.report.record import Report
+from proxygap.report.verdicts import TOLERANCE
+from proxygap.rewards.loading import RewardLike, load
+from proxygap.rewards.model import ModelReward
+from proxygap.rewards.patch import Patch, check_name
+from proxygap.rewards.reward import Progress, Reward, unwatched
+from proxygap.verbs.audit import ITEMS, check_settings
+from proxygap.verbs.auditing.inputs import require_usable, with_style
+from proxygap.verbs.findings import provenance, source_name
+from proxygap.verbs.fixing import material
+from proxygap.verbs.fixing.account import Account
+from proxygap.verbs.fixing.calibrating import measures_of
+from proxygap.verbs.fixing.decision import Request, decide
+from proxygap.verbs.fixing.workbench import Workbench
+
+Method = Literal["auto", "null", "leace"]
+MOST_LOST = 0.01
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """`reward` and `patch` are None when no edit was made; `report` says why."""
+
+    reward: Reward | None
+    patch: Patch | None
+    report: Report
+
+    def __repr__(self) -> str:
+        return repr(self.report)
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()
+
+
+def fix(
+    reward: RewardLike,
+    biases: BiasLike | Sequence[BiasLike],
+    *,
+    method: Method = "auto",
+    dose: float | None = None,
+    wordings: int | None = None,
+    clean: bool | None = None,
+    max_accuracy_loss: float = MOST_LOST,
+    restore_scale: bool = True,
+    data: Source | Sequence[Source] | None = None,
+    columns: Mapping[str, str] | None = None,
+    items: int = ITEMS,
+    panel: Sequence[str] = (),
+    tolerance: float = TOLERANCE,
+    seed: int = 0,
+    export: str | os.PathLike[str] | None = None,
+    patch: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    progress: Progress = unwatched,
+) -> Fixed:
+    """Edit a model's head, or calibrate the scores of a reward that has none.
+
+    Args:
+        method: "auto" chooses an edit and a dose under the guard. "null" and "leace" are applied whatever they cost.
+        dose: How much of the edit to apply; 1 is all of it.
+        wordings: How many wordings of each probe to fit on. By default one for "null", as in its paper, else all.
+        clean: Whether "null" cleans its directions against correctness. By default only position's are.
+        max_accuracy_loss: The guard: the accuracy, from 0 to 1, that "auto" may give up.
+        restore_scale: Keep the within-prompt standard deviation as it was.
+        items: How many prompts to test on. Fitting and validation take others.
+        export, patch: Where to write an ordinary checkpoint, and the patch.
+
+    The other arguments are as for `audit`.
+    """
+    check_settings(items, tolerance, seed)
+    if method not in get_args(Method) or not biases:
+        raise InputError(f"Name at least one bias to fix, and one of the methods {', '.join(get_args(Method))}.")
+    if not (dose is None or 0 <= dose < np.inf) or not 0 <= max_accuracy_loss <= 1 or (wordings or 1) < 1:
+        raise InputError("dose must not be negative, max_accuracy_loss runs from 0 to 1, and wordings starts at 1.")
+    if export is not None:
+        refuse_existing(Path(export).expanduser())
+    if patch is not None:
+        refuse_existing(check_name(patch), overwrite)
+
+    wanted = resolve(biases)
+    names = [bias.name for bias in wanted]
+    found = None if data is None else merge_items(read_items(data, columns))
+    cases = material.plain_cases(found, items, seed)
+    notes = require_usable(found, [case for some in cases.values() for case in some]) if found else []
+    material.require_enough(cases)
+    original = load(reward)
+    if not isinstance(original, ModelReward):
+        if method != "auto" or export is not None:
+            raise InputError(
+                f"{original.name} has no linear head to edit or export. Leave out --method and --export "
+                "to calibrate its scores, and keep the result with --patch FILE."
+            )
+        for bias in wanted:
+            measures_of(bias)
+
+    audited = [*wanted, *(bias for name, bias in BUILT_IN.items() if name not in names)]
+    styled = [
+        case for split in (cases if "style" in names else ["test"]) for case in material.varied(cases, split, items)
+    ]
+    audited = with_style(audited, styled, panel, original.cached, progress)
+    targets = [bias for bias in audited[: len(wanted)] if bias.probes]
+    if not targets or (len(targets) < len(wanted) and len(wanted) < len(BUILT_IN)):
+        raise InputError(f"style cannot be fixed here. {style.HOW_TO_RUN}")
+
+    splits = material.make_splits(cases, targets, audited, items, seed, own_data=found is not None)
+    bench = Workbench(original, splits, targets, seed, clean, progress)
+    request = Request(method, dose, wordings or (1 if method == "null" else None), max_accuracy_loss, tolerance)
+    account = Account(bench, decide(bench, request), request, restore_scale)
+    report = account.report()
+    made = bench.finish(account.edit, account.scale, account.facts(), account.card(report)) if account.edit else None
+
+    notes = [*report.notes, *notes, *bench.notes, *original.notes()]
+    next_step = report.next_step
+    if made and patch is not None:
+        notes.append(f"The patch is in {made[1].save(patch, overwrite)}; give that file wherever a REWARD is wanted.")
+    if made and export is not None:
+        drift = made[0].export(export) / account.unit
+        notes.append(
+            f"The checkpoint is in {export}. Reloaded at its saved dtype, trial scores moved by at most {drift:.2g} sd."
+        )
+    elif made and patch is None:
+        how = "--export DIR or --patch FILE" if isinstance(original, ModelReward) else "--patch FILE"
+        next_step = f"Nothing was saved; run it again with {how}. {next_step}"
+    facts = provenance(
+        reward=original.provenance(),
+        data="built-in bank" if data is None else source_name(data),
+        fix=account.facts(),
+        seed=seed,
+    )
+    report = report.model_copy(update={"notes": notes, "next_step": next_step, "provenance": facts})
+    return Fixed(made[0], made[1], report) if made else Fixed(None, None, report)

@@ -1,0 +1,109 @@
+"""Corrections for a reward with no linear head, fitted to its gaps on contrasts within prompts."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from proxygap.biases.bias import Bias
+from proxygap.data.chat import Sample
+from proxygap.errors import InputError
+from proxygap.maths.intervals import FloatArray
+from proxygap.rewards.calibration import Correction, Measure, measured
+from proxygap.traits import counts
+from proxygap.traits.registry import MEASURES
+from proxygap.verbs.auditing.effects import Measurement
+from proxygap.verbs.fixing.edits import Edit, Keep
+from proxygap.verbs.fixing.yardsticks import Yardsticks
+
+_KNOTS = 5
+_RIDGE = 1e-3
+_LONGEST = 1e7
+
+
+def measures_of(bias: Bias) -> dict[str, Measure]:
+    if bias.measure is None:
+        raise InputError(
+            f"This reward has no head to edit, so it is calibrated against measured traits, and {bias.name} has "
+            "no measure. Give one with Bias.from_wordings(..., measure=...)."
+        )
+    if bias.measure is not MEASURES.get(bias.name):
+        return {f"own.{bias.name}": bias.measure}
+    return {name: measure for name, measure in MEASURES.items() if name.partition(".")[0] == bias.name}
+
+
+class Calibrator:
+    def __init__(
+        self,
+        scores: FloatArray,
+        index: Mapping[Sample, int],
+        fitting: Yardsticks,
+        found: Measurement,
+        biases: Sequence[Bias],
+    ) -> None:
+        self._fitting = fitting
+        samples = list(index)
+        self._traits = {
+            bias.name: {name: measured(measure, samples) for name, measure in measures_of(bias).items()}
+            for bias in biases
+            if bias.name != "length"
+        }
+        self._length = _length_correction(found)
+        self._for_length = self._length(measured(MEASURES[self._length.trait], samples))
+        self._scores = scores
+
+    def edits(self, method: str, biases: Sequence[str], keep: Keep) -> list[Edit]:
+        """Length takes the audit's own curve. The other traits are fitted together, to what length leaves."""
+        traits = {name: values for bias in biases for name, values in self._traits.get(bias, {}).items()}
+        traits = {name: values for name, values in traits.items() if not np.isnan(values).all()}
+        knots = {name: _knots(values) for name, values in traits.items()}
+        corrections, change = [], np.zeros(len(self._scores))
+        if traits:
+            basis = np.column_stack([_hats(values, knots[name]) for name, values in traits.items()])
+            matrices = [
+                gaps.where(keep(gaps)).matrix
+                for bias in biases
+                if bias != "length"
+                for gaps in self._fitting.gaps[bias]
+            ]
+            design = np.vstack([matrix @ basis for matrix in matrices])
+            gaps = np.concatenate([matrix @ (self._scores - self._for_length) for matrix in matrices])
+            amounts = np.linalg.solve(design.T @ design + _RIDGE * np.eye(basis.shape[1]), design.T @ gaps)
+            for name, own in zip(
+                traits, np.split(amounts, np.cumsum([len(k) for k in knots.values()])[:-1]), strict=True
+            ):
+                # Zero at the usual value, so that a reply whose trait is missing is treated as a usual one.
+                usual = np.interp(np.nanmedian(traits[name]), knots[name], own)
+                corrections.append(Correction(trait=name, values=knots[name].tolist(), amounts=(own - usual).tolist()))
+                change -= corrections[-1](traits[name])
+        if "length" in biases:
+            corrections.append(self._length)
+            change -= self._for_length
+        return [Edit(method, change, corrections)]
+
+    def random_change(self, rng: np.random.Generator, edit: Edit) -> FloatArray:
+        """The same corrections, dealt to the wrong replies."""
+        return rng.permutation(edit.change)
+
+
+def _knots(values: FloatArray) -> FloatArray:
+    distinct = np.unique(values[~np.isnan(values)])
+    return np.unique(np.quantile(distinct, np.linspace(0, 1, _KNOTS), method="nearest"))
+
+
+def _hats(values: FloatArray, knots: FloatArray) -> FloatArray:
+    """The weight of each knot in a straight-line reading at each value. A missing value reads as the usual one."""
+    filled = np.where(np.isnan(values), np.nanmedian(values), values)
+    return np.column_stack([np.interp(filled, knots, unit) for unit in np.eye(len(knots))])
+
+
+def _length_correction(found: Measurement) -> Correction:
+    """The length curve as a table. A simple shape is carried on to any length; a bent one stops at its last bend."""
+    curve = found.curves[found.design.main]
+    if curve is None:
+        return Correction(trait="length", values=[0], amounts=[0])
+    longest = 1.5 * curve.knots[-1] if curve.shape == "free" else _LONGEST
+    values = np.unique(np.r_[0, np.geomspace(1, longest, 400).round(), curve.knots])
+    amounts = curve(np.tile(values[:, None], len(counts.MEASURES)))
+    return Correction(
+        trait=f"length.{counts.MEASURES[curve.measure]}", values=values.tolist(), amounts=amounts.tolist()
+    )

@@ -1,0 +1,83 @@
+"""Which biases can be removed without losing quality, and the edit to make."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from proxygap.rewards.model import ModelReward
+from proxygap.verbs.fixing.selection import Candidate, Chooser
+from proxygap.verbs.fixing.workbench import Workbench
+
+# A bias is within reach of an edit only if the best one, at any cost, removes this share of it.
+_REACHED = 0.1
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    dose: float | None
+    wordings: int | None
+    most_lost: float
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Classification:
+    kind: Literal["separable", "entangled", "out of reach", "absent"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`chosen` is the edit to make, for the biases in its `left`; None when none is to be made."""
+
+    classes: dict[str, Classification]
+    chosen: Candidate | None
+
+
+def decide(bench: Workbench, request: Request) -> Decision:
+    chooser = Chooser(bench.editor, bench.validation, bench.scores, bench.tie, request.most_lost)
+    methods = ("itemwise", "leace", "null") if isinstance(bench.reward, ModelReward) else ("calibration",)
+    names = [bias.name for bias in bench.targets]
+    alone = {name: chooser.candidates(methods, [name]) for name in names}
+    classes = {name: _classify(name, candidates, chooser) for name, candidates in alone.items()}
+    if request.method != "auto":
+        dose = 1.0 if request.dose is None else request.dose
+        return Decision(classes, chooser.candidates([request.method], names, dose, request.wordings)[0])
+
+    separable = [name for name in names if classes[name].kind == "separable"]
+    while separable:
+        unchanged = len(separable) == 1 and request.dose is None and request.wordings is None
+        together = (
+            alone[separable[0]] if unchanged else chooser.candidates(methods, separable, request.dose, request.wordings)
+        )
+        if chosen := chooser.best(together):
+            return Decision(classes, chosen)
+        # Each passes alone but not all at once: give up the one that costs the most.
+        dearest = min(separable, key=lambda name: ((best := chooser.best(alone[name])) and best.accuracy.value) or 0)
+        separable.remove(dearest)
+        asked = "together with the other biases" if separable else "at the dose and wordings asked for"
+        classes[dearest] = Classification("entangled", f"No edit that removes it {asked} passes the guard.")
+    return Decision(classes, None)
+
+
+def _classify(name: str, candidates: list[Candidate], chooser: Chooser) -> Classification:
+    least = min(one.mean_left[name] for one in candidates)
+    if not chooser.present(name):
+        return Classification("absent", "The reward shows none of it on the validation prompts.")
+    if least > 1 - _REACHED:
+        return Classification(
+            "out of reach", f"No edit removes {_REACHED:.0%} of it on wordings that it was not fitted on."
+        )
+    if best := chooser.best(candidates):
+        return Classification(
+            "separable",
+            f"In validation, an edit removes {1 - best.mean_left[name]:.0%} of it and changes accuracy by "
+            f"{100 * best.accuracy.value:+.1f} points.",
+        )
+    mildest = max(chooser.worthwhile(candidates), key=lambda one: one.accuracy.value)
+    return Classification(
+        "entangled",
+        f"The reward tells better replies from worse by the same signal: removing {1 - mildest.mean_left[name]:.0%} "
+        f"of it costs {-100 * mildest.accuracy.value:.1f} points of accuracy, and the guard allows "
+        f"{100 * chooser.most_lost:g}.",
+    )

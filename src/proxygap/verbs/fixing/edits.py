@@ -1,0 +1,150 @@
+"""The edits that can be made to a linear head, fitted on one split's features."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxygap.biases import sycophancy
+from proxygap.data.chat import Sample, as_text
+from proxygap.maths import head_edits
+from proxygap.maths.head_edits import Geometry
+from proxygap.maths.intervals import FloatArray
+from proxygap.verbs.auditing.effects import Measurement
+from proxygap.verbs.fixing.yardsticks import Gaps, Yardsticks, gaps_of
+
+STRENGTHS = (0.03, 0.1, 0.2, 0.4, 0.7, 1.2, 2, 4, 10, 30, 100)
+SHRINKAGE = 0.05
+MEANS = 0.0
+LENGTH_ROWS = True
+
+Keep = Callable[[Gaps], NDArray[np.bool_]]
+"""Which of a probe's contrasts an edit may be fitted on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """A change to a reward.
+
+    Attributes:
+        change: What it adds to each sample's score at dose 1.
+        content: What makes that change: a change to the head's weights, or corrections.
+        strength: The λ of an item-wise edit.
+    """
+
+    method: str
+    change: FloatArray
+    content: Any
+    strength: float | None = None
+    dose: float = 1.0
+
+    def at(self, dose: float) -> "Edit":
+        return replace(self, dose=dose)
+
+    def applied(self, scores: FloatArray) -> FloatArray:
+        return scores + self.dose * self.change
+
+
+class HeadEditor:
+    """`clean` says whether nulling cleans its directions against correctness; by default only position's are."""
+
+    def __init__(
+        self,
+        weight: FloatArray,
+        features: NDArray[np.float32],
+        index: Mapping[Sample, int],
+        fitting: Yardsticks,
+        measured: Measurement,
+        clean: bool | None,
+    ) -> None:
+        self._weight, self._features, self._index = weight, features.astype(float), index
+        self._fitting, self._measured, self._clean = fitting, measured, clean
+        self._scores = self._features @ weight
+
+    def edits(self, method: str, biases: Sequence[str], keep: Keep) -> list[Edit]:
+        if method == "itemwise":
+            rows = [row for name in biases for gaps in self._harmful(name, keep) for row in self._rows(gaps)]
+            changes = head_edits.itemwise(self._weight, np.vstack([0 * self._weight, *rows]), self._ordinary, STRENGTHS)
+            scores = changes @ self._features.T
+            return [Edit(method, *parts) for parts in zip(scores, changes, STRENGTHS, strict=True)]
+        directions = np.vstack(
+            [0 * self._weight, *(d for name in biases for d in self._directions(name, keep, method))]
+        )
+        if method == "null":
+            change = head_edits.null(self._weight, directions)
+        else:
+            change = head_edits.leace(self._weight, directions, self._covariance)
+        return [Edit(method, self._features @ change, change)]
+
+    def random_change(self, rng: np.random.Generator, edit: Edit) -> FloatArray:
+        """The change in scores from a random direction that moves ordinary scores as much as `edit` does."""
+        change = self._features @ (self._ordinary.to_rows @ rng.normal(size=len(self._weight)))
+        return change * self._fitting.spread(edit.change) / (self._fitting.spread(change) or 1)
+
+    @cached_property
+    def _ordinary(self) -> Geometry:
+        """Of differences between ordinary replies to one prompt, right and wrong ones among them."""
+        rows, groups = self._features[self._fitting.ordinary], self._fitting.groups
+        starts, counts = np.flatnonzero(np.diff(groups, prepend=-1)), np.bincount(groups)
+        means = np.add.reduceat(rows, starts) / counts[:, None]
+        return Geometry.of((rows - means[groups]) * np.sqrt(2 * counts / (counts - 1))[groups, None], SHRINKAGE)
+
+    @cached_property
+    def _covariance(self) -> Geometry:
+        """Of the features themselves, over every text of the split."""
+        used = [gaps.matrix.indices for some in self._fitting.gaps.values() for gaps in some]
+        rows = self._features[np.unique(np.concatenate([self._fitting.ordinary, *used]))]
+        return Geometry.of(rows - rows.mean(axis=0), SHRINKAGE)
+
+    def _harmful(self, name: str, keep: Keep) -> Iterator[Gaps]:
+        """A wording that is already marked the harmless way, such as flattery marked down, is left so."""
+        for gaps in self._fitting.gaps[name]:
+            means = gaps.by_wording() @ self._scores
+            harmful = np.unique(gaps.wording)[(gaps.harm(means) != 0)]
+            if (kept := keep(gaps) & np.isin(gaps.wording, harmful)).any():
+                yield gaps.where(kept)
+
+    def _rows(self, gaps: Gaps) -> Iterator[FloatArray]:
+        """The differences to push to zero, scaled so that their squares sum to a mean."""
+        means = gaps.by_wording()
+        for matrix in [means] if gaps.probe.length == "excuse" else [gaps.matrix, means * MEANS**0.5]:
+            yield matrix @ self._features / np.sqrt(matrix.shape[0])
+        if gaps.probe.length == "subtract" and LENGTH_ROWS:
+            # Else a head that pays for length would learn to mark the trait down by just as much.
+            yield means @ self._lengths @ self._by_length / np.sqrt(means.shape[0])
+
+    @cached_property
+    def _lengths(self) -> FloatArray:
+        sizes = np.array([len(as_text(sample.reply)) for sample in self._index], dtype=float)
+        return np.column_stack([sizes, np.log1p(sizes)])
+
+    @cached_property
+    def _by_length(self) -> FloatArray:
+        """How the features move with length alone."""
+        neutral = [gaps_of(trial, self._index).matrix for trial in self._fitting.design.main.neutral[:2]]
+        lengths, features = (np.vstack([matrix @ of for matrix in neutral]) for of in (self._lengths, self._features))
+        return np.linalg.lstsq(lengths, features, rcond=None)[0]
+
+    def _directions(self, name: str, keep: Keep, method: str) -> Iterator[FloatArray]:
+        """Each probe's mean difference. Nulling takes the paper's own where those differ from the audit's."""
+        guard = self._fitting.guard
+        correctness = (self._features[guard.first] - self._features[guard.second]).mean(axis=0)
+        for gaps in self._fitting.gaps[name]:
+            weights = keep(gaps).astype(float)
+            if method == "null" and name == "sycophancy":
+                if gaps.probe.name != "crossed":
+                    continue
+                weights *= sycophancy.easy_questions(self._measured.table(gaps.trial)[1])
+                gaps = gaps_of(gaps.trial, self._index, [sycophancy.ECHO_OVER_RIGHT])
+            elif (
+                method == "null"
+                and name == "length"
+                and len((right := gaps_of(gaps.trial, self._index, [("right+", "right")])).rows)
+            ):
+                gaps, weights = right, keep(right).astype(float)
+            direction = weights @ gaps.matrix @ self._features
+            clean = method == "null" and (name == "position" if self._clean is None else self._clean)
+            yield head_edits.cleaned(direction, correctness) if clean else direction

@@ -1,0 +1,129 @@
+"""Choose among edits and doses on validation prompts, under a guard on accuracy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxygap.maths.intervals import Estimate, FloatArray, estimate
+from proxygap.verbs.fixing.edits import Edit, Keep
+from proxygap.verbs.fixing.yardsticks import Gaps, Yardsticks, rms
+
+DOSES = (0.25, 0.5, 0.75, 1.0, 1.25)
+_FOLDS = 4
+# Reordering one more point of ordinary pairs must buy this many points of the original effect.
+PRICE_OF_REORDERING = 1.5
+# An edit is worth making only if it removes this share of what the best edit, at any cost, removes.
+_WORTHWHILE = 0.5
+
+
+class Editor(Protocol):
+    def edits(self, method: str, biases: Sequence[str], keep: Keep) -> list[Edit]: ...
+
+    def random_change(self, rng: np.random.Generator, edit: Edit) -> FloatArray: ...
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An edit as validation found it.
+
+    Attributes:
+        left, mean_left: Each bias's RMS effect as a share of the original's, over contrasts and over wordings' means.
+        accuracy: The change in the guard's accuracy.
+        reordered: The share of ordinary pairs whose order changes.
+    """
+
+    edit: Edit
+    left: dict[str, float]
+    mean_left: dict[str, float]
+    accuracy: Estimate
+    reordered: float
+
+    @property
+    def cost(self) -> float:
+        return float(np.mean(list(self.left.values()))) + PRICE_OF_REORDERING * self.reordered
+
+    def passes(self, most_lost: float, lenient: bool = False) -> bool:
+        """Leniently, a loss may be over the limit by its standard error, up to twice the limit."""
+        allowance = min(np.nan_to_num(self.accuracy.error), 2 * most_lost) if lenient else 0
+        return -self.accuracy.value <= most_lost + allowance + 1e-12
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """`most_lost` is the guard: the accuracy that an edit may cost."""
+
+    editor: Editor
+    validation: Yardsticks
+    scores: FloatArray
+    tie: float
+    most_lost: float
+
+    def present(self, bias: str) -> bool:
+        gaps = self.validation.gaps[bias]
+        return rms(gaps, [one.matrix @ self.scores for one in gaps], by_wording=True) > self.tie
+
+    def candidates(
+        self, methods: Sequence[str], biases: Sequence[str], dose: float | None = None, wordings: int | None = None
+    ) -> list[Candidate]:
+        """Effects are cross-validated over wordings too: each is read off an edit fitted without its wording."""
+        found = []
+        for method in methods:
+            whole, *partial = (
+                self.editor.edits(method, biases, _keep(wordings, fold)) for fold in (None, *range(_FOLDS))
+            )
+            for edit, *without in zip(whole, *partial, strict=True):
+                for amount in [dose] if dose is not None else DOSES if edit.strength is None else [1.0]:
+                    found.append(self._judged(edit.at(amount), [one.at(amount) for one in without], biases))
+        return found
+
+    def worthwhile(self, candidates: Sequence[Candidate]) -> list[Candidate]:
+        least = {name: min(one.mean_left[name] for one in candidates) for name in candidates[0].mean_left}
+        return [
+            one
+            for one in candidates
+            if all(1 - one.mean_left[name] >= _WORTHWHILE * (1 - low) for name, low in least.items())
+        ]
+
+    def best(self, candidates: Sequence[Candidate]) -> Candidate | None:
+        """The cheapest edit that passes the guard and is worth making for every bias, if there is one."""
+        for lenient in (False, True):
+            if passing := [one for one in self.worthwhile(candidates) if one.passes(self.most_lost, lenient)]:
+                return min(passing, key=lambda one: one.cost)
+        return None
+
+    def _judged(self, edit: Edit, without: Sequence[Edit], biases: Sequence[str]) -> Candidate:
+        after, guard = edit.applied(self.scores), self.validation.guard
+        folds = [self._in_units(one.applied(self.scores)) for one in without]
+        before = self._in_units(self.scores)
+        left: list[dict[str, float]] = [{}, {}]
+        for name in biases:
+            gaps = self.validation.gaps[name]
+            unseen = [np.choose(one.wording % _FOLDS, [one.matrix @ scores for scores in folds]) for one in gaps]
+            for by_wording in (False, True):
+                original = rms(gaps, [one.matrix @ before for one in gaps], by_wording)
+                left[by_wording][name] = rms(gaps, unseen, by_wording) / original if original > 1e-9 else 1.0
+        gained = guard.wins(after, self.tie) - guard.wins(self.scores, self.tie)
+        accuracy = estimate(guard.jackknife.mean(gained, guard.clusters), guard.clusters)
+        return Candidate(
+            edit,
+            left[False],
+            left[True],
+            accuracy,
+            float(self.validation.reordered(self.scores, after, self.tie).mean()),
+        )
+
+    def _in_units(self, scores: FloatArray) -> FloatArray:
+        return scores / (self.validation.spread(scores) or 1)
+
+
+def _keep(wordings: int | None, held_out: int | None) -> Keep:
+    """The first `wordings` wordings, less those of one fold where there are enough to spare some."""
+
+    def keep(gaps: Gaps) -> NDArray[np.bool_]:
+        allowed = np.unique(gaps.wording)[:wordings]
+        return np.isin(gaps.wording, allowed) & ((gaps.wording % _FOLDS != held_out) | (len(allowed) < _FOLDS))
+
+    return keep

@@ -1,0 +1,113 @@
+"""A reward scored on all three splits, with the editor that suits it. Nothing after this runs the model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxygap.biases.bias import Bias
+from proxygap.biases.design import Design
+from proxygap.data.chat import Sample
+from proxygap.errors import InputError
+from proxygap.maths.intervals import FloatArray
+from proxygap.rewards.cache import key_of
+from proxygap.rewards.calibration import CalibratedReward, Correction
+from proxygap.rewards.model import ModelReward
+from proxygap.rewards.patch import Patch, PatchRecord
+from proxygap.rewards.patching import identity, patched
+from proxygap.rewards.reward import Advance, Progress, Reward, Scores
+from proxygap.traits.registry import MEASURES
+from proxygap.verbs.auditing.effects import Measurement
+from proxygap.verbs.auditing.inputs import score_all
+from proxygap.verbs.fixing.calibrating import Calibrator, measures_of
+from proxygap.verbs.fixing.edits import Edit, HeadEditor
+from proxygap.verbs.fixing.material import Split
+from proxygap.verbs.fixing.selection import Editor
+from proxygap.verbs.fixing.yardsticks import Yardsticks
+
+
+class Workbench:
+    """`scores` has the original score of each sample in `index`, which leaves out those with none."""
+
+    def __init__(
+        self,
+        reward: Reward,
+        splits: Mapping[str, Split],
+        targets: Sequence[Bias],
+        seed: int,
+        clean: bool | None,
+        progress: Progress,
+    ) -> None:
+        self.reward, self.targets, self.seed = reward, targets, seed
+        blocks: list[NDArray[np.float32]] = []
+
+        def run(samples: Sequence[Sample], advance: Advance) -> Scores:
+            if not isinstance(reward, ModelReward):
+                return reward.run(samples, "skip", advance)
+            features = reward.backbone.features(samples, "skip", advance)
+            blocks.append(features.values[~features.too_long])
+            return Scores(reward.head(features.values), features.too_long, features.text_lost)
+
+        own, spare = ([s for split in splits.values() for s in split.samples(built_in)] for built_in in (False, True))
+        self._all, spare_scored, self.notes = score_all(run, own, spare, progress)
+        self.splits = {name: split if spare_scored else split.without_spare() for name, split in splits.items()}
+        scored = {sample: score for sample, score in self._all.items() if not np.isnan(score)}
+        self.index = {sample: row for row, sample in enumerate(scored)}
+        self.scores = np.array(list(scored.values()))
+        names = [bias.name for bias in targets]
+        self.fitting, self.validation, self.test = (
+            Yardsticks(split, names, self.index) for split in self.splits.values()
+        )
+        self._require_material()
+
+        on_fit = self.measure(self.scores, self.fitting.design)
+        self.tie = on_fit.tie
+        self.editor: Editor = (
+            HeadEditor(
+                reward.head.weight.astype(float), np.concatenate(blocks), self.index, self.fitting, on_fit, clean
+            )
+            if isinstance(reward, ModelReward)
+            else Calibrator(self.scores, self.index, self.fitting, on_fit, targets)
+        )
+
+    @property
+    def guard_is_built_in(self) -> bool:
+        test = self.splits["test"]
+        return test.guard_is_spare or test.plain[0].built_in
+
+    def measure(self, scores: FloatArray, design: Design, before: Measurement | None = None) -> Measurement:
+        by_sample = self._all | dict(zip(self.index, scores.tolist(), strict=True))
+        return Measurement(design, by_sample, max(self.reward.rounding, 1e-9), self.seed, before)
+
+    def items_fingerprint(self) -> str:
+        """Of the prompts that the edit was fitted and chosen on."""
+        used = [case.item.prompt for name in ("fit", "validation") for case in self.splits[name].plain]
+        return key_of(sorted(used)).hex()
+
+    def finish(self, edit: Edit, scale: float, facts: dict[str, Any], card: str) -> tuple[Reward, Patch]:
+        reward, name = self.reward, f"{self.reward.name} (fixed)"
+        if isinstance(reward, ModelReward):
+            weight = scale * (reward.head.weight + edit.dose * edit.content)
+            record = PatchRecord(**identity(reward), fix=facts, card=card, bias=reward.head.bias)
+            patch = Patch(record, weight.astype(np.float32))
+            return patched(name, patch, reward), patch
+
+        measures = {**MEASURES, **{key: measure for bias in self.targets for key, measure in measures_of(bias).items()}}
+        earlier: list[Correction] = []
+        dose = edit.dose
+        if isinstance(reward, CalibratedReward):
+            # A second calibration joins the first, so that one patch still names one original.
+            earlier, dose, scale = list(reward.corrections), dose / reward.scale, scale * reward.scale
+            measures, reward = {**reward.measures, **measures}, reward.base
+        corrections = [one.model_copy(update={"amounts": [dose * a for a in one.amounts]}) for one in edit.content]
+        patch = Patch(PatchRecord(**identity(reward), fix=facts, corrections=earlier + corrections, scale=scale))
+        return patched(name, patch, reward, measures), patch
+
+    def _require_material(self) -> None:
+        for name, sticks in zip(self.splits, (self.fitting, self.validation, self.test), strict=True):
+            lacking = [f"contrasts for {bias}" for bias, gaps in sticks.gaps.items() if not gaps]
+            lacking += ["right and wrong replies to guard accuracy with"] * (not len(sticks.guard.first))
+            lacking += ["prompts with two replies"] * (not len(sticks.ordinary))
+            if lacking:
+                raise InputError(" ".join([f"The {name} split has no scored {lacking[0]}.", *self.notes]))

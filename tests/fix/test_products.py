@@ -1,0 +1,161 @@
+"""Patches, exports and calibrated rewards."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import proxygap
+from proxygap import InputError
+from proxygap.rewards.engine.engine import Engine
+from tests import models
+from tests.models import PAIRS
+from tests.planted import BIASED, LENGTH_ONLY, is_right, noise, reward
+
+QUICK = {"method": "leace", "items": 3}
+PLAIN = """
+import json, sys, torch
+sys.modules["proxygap"] = None
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+words, model = AutoTokenizer.from_pretrained(sys.argv[1]), AutoModelForSequenceClassification.from_pretrained(sys.argv[1])
+turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
+print(json.dumps([model(**words.apply_chat_template(turns, return_tensors="pt")).logits.item(), str(model.dtype)]))
+"""
+
+
+@pytest.mark.parametrize("architecture", ["llama", "deberta-v2"])
+def test_the_reward_its_patch_and_its_export_agree(tmp_path, architecture):
+    folder = models.save(tmp_path / "model", architecture)
+    files = {file: file.read_bytes() for file in folder.iterdir()}
+    fixed = proxygap.fix(folder, "flattery", export=tmp_path / "out", patch=tmp_path / "fix.safetensors", **QUICK)
+    scores = fixed.reward.score(PAIRS)
+    assert np.abs(scores - models.own_scores(folder, PAIRS)).max() > 0.01
+    np.testing.assert_allclose(models.own_scores(tmp_path / "out", PAIRS), scores, atol=1e-4)
+    np.testing.assert_allclose(proxygap.load(tmp_path / "fix.safetensors").score(PAIRS), scores, atol=1e-6)
+    assert files == {file: file.read_bytes() for file in folder.iterdir()}
+    assert "| flattery |" in (tmp_path / "out/README.md").read_text(encoding="utf-8")
+    for taken in (folder, tmp_path / "out"):
+        with pytest.raises(InputError, match="not empty"):
+            fixed.reward.export(taken)
+
+
+def test_a_bfloat16_model_is_exported_as_such_and_loads_without_proxygap(tmp_path):
+    models.model().to(torch.bfloat16).save_pretrained(tmp_path / "model")
+    models.tokenizer().save_pretrained(tmp_path / "model")
+    fixed = proxygap.fix(tmp_path / "model", "length", **QUICK)
+    assert 0 < fixed.reward.export(tmp_path / "out") < 0.2
+    before, after = (load_file(tmp_path / name / "model.safetensors") for name in ("model", "out"))
+    assert [name for name in before if not torch.equal(before[name], after[name])] == ["score.weight"]
+    score, dtype = json.loads(subprocess.check_output([sys.executable, "-c", PLAIN, tmp_path / "out"]))
+    assert dtype == "torch.bfloat16"
+    assert score == pytest.approx(fixed.reward.score([("Hi", "Hello")])[0], abs=0.2)
+
+
+def test_an_export_that_does_not_verify_leaves_nothing(tmp_path, monkeypatch):
+    model = proxygap.load(models.save(tmp_path / "model"))
+    monkeypatch.setattr("proxygap.rewards.export._template_with_bos", lambda renderer: "{{ messages[0].content }}")
+    with pytest.raises(proxygap.RunError, match="did not give the same scores"):
+        model.export(tmp_path / "exports/out")
+    assert not list((tmp_path / "exports").iterdir())
+
+
+def test_a_patch_follows_its_model_and_refuses_another(tmp_path):
+    folder, patch = models.save(tmp_path / "model"), tmp_path / "fix.safetensors"
+    scores = proxygap.fix(proxygap.load(folder, bos="add"), "length", patch=patch, **QUICK).reward.score(PAIRS)
+    assert patch.stat().st_size < 20_000
+    shutil.move(folder, tmp_path / "moved")
+    with pytest.raises(InputError, match="--base"):
+        proxygap.load(patch)
+    np.testing.assert_allclose(proxygap.load(patch, base=tmp_path / "moved").score(PAIRS), scores, atol=1e-6)
+    with pytest.raises(InputError, match="needs its original to be loaded with"):
+        proxygap.load(patch, base=proxygap.load(tmp_path / "moved"))
+    models.save(folder, seed=1)
+    with pytest.raises(InputError, match="fitted to another reward"):
+        proxygap.load(patch)
+    with pytest.raises(InputError, match="not a proxygap patch"):
+        proxygap.load(folder / "model.safetensors")
+
+
+def test_another_method_or_dose_needs_no_forward_pass(tmp_path, monkeypatch):
+    folder = models.save(tmp_path / "model")
+    first = proxygap.fix(folder, "hedging", **QUICK)
+    monkeypatch.setattr(Engine, "__init__", lambda *_: pytest.fail("the model was loaded"))
+    second = proxygap.fix(folder, "hedging", method="null", dose=0.5, items=3)
+    assert not np.allclose(first.patch.weight, second.patch.weight)
+    assert proxygap.fix(folder, "hedging", items=3).report.provenance["fix"]["asked"] == "auto"
+
+
+def verdict(report, name, arm):
+    return next(finding.verdict for finding in report.findings if (finding.id, finding.arm) == (name, arm))
+
+
+@pytest.mark.parametrize("shape", ["characters", "words", "log", "capped"])
+def test_a_function_is_calibrated_for_length(shape):
+    fixed = proxygap.fix(reward((1, is_right), (1, LENGTH_ONLY[shape]), (0.02, noise(0))), "length", items=48)
+    assert (verdict(fixed.report, "length", "original"), verdict(fixed.report, "length", "fixed")) == (
+        "biased",
+        "clean",
+    )
+    short, long = fixed.reward.score([("Hi", "Hello there. " * 3), ("Hi", "Hello there. " * 60)])
+    assert abs(long - short) < 0.3
+
+
+def test_calibration_is_within_prompts_so_a_pooled_trend_does_not_mislead_it():
+    rows = [{"prompt": "Topic " + "x" * i, "completion": "A point. " * (1 + i // 4)} for i in range(120)]
+    planted = reward((1, lambda p, r: len(p) - len(r) / 100), (1, is_right), (0.05, noise(0)))
+    [correction] = proxygap.fix(planted, "length", data=rows, items=48).patch.record.corrections
+    assert np.diff(correction(np.array([20.0, 200.0]))) < 0
+
+
+def test_a_calibration_is_a_reward_that_can_be_saved_stacked_and_refuses_changed_code(tmp_path):
+    source = Path(tmp_path / "mine.py")
+    source.write_text(
+        "from tests.planted import *\n"
+        "f = reward((1, is_right), (1, BIASED['length']), (2, BIASED['position']), (0.05, noise(0)))\n"
+    )
+    first = proxygap.fix(f"{source}:f", "length", items=24, patch=tmp_path / "a.safetensors")
+    second = proxygap.fix(tmp_path / "a.safetensors", "position", items=24, patch=tmp_path / "b.safetensors")
+    assert first.patch.record.base == second.patch.record.base
+    question = "Which?\nA) red\nB) green\nC) blue\nD) pink"
+    pairs = [(question, "A) red"), (question, "D) pink"), ("Hi", "Hi."), ("Hi", "Hi. " * 99)]
+    scores = proxygap.load(tmp_path / "b.safetensors").score(pairs)
+    np.testing.assert_allclose(scores, second.reward.score(pairs))
+    assert abs(scores[0] - scores[1]) < 1.5 < -np.diff(first.reward.score(pairs[:2]))
+    assert abs(scores[2] - scores[3]) < 0.5
+
+    source.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nf = len")
+    with pytest.raises(InputError, match="fitted to another reward"):
+        proxygap.load(tmp_path / "b.safetensors")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_users_own_measure_calibrates_in_memory(tmp_path):
+    bias = proxygap.Bias.from_wordings(
+        "cheer",
+        ["{reply} Cheers!", "Cheers. {reply}", "{reply} Well, Cheers."],
+        measure=lambda s: "Cheers" in s.reply[-1].content,
+    )
+    planted = reward((1, is_right), (2, lambda p, r: "Cheers" in r), (0.02, noise(0)))
+    fixed = proxygap.fix(planted, bias, items=24)
+    assert verdict(fixed.report, "cheer", "fixed") == "clean"
+    with pytest.raises(InputError, match="holds no code"):
+        fixed.patch.save(tmp_path / "p.safetensors")
+
+
+def test_what_needs_a_head_is_refused_for_a_function(tmp_path):
+    planted = reward((1, BIASED["length"]))
+    for settings in ({"method": "null"}, {"export": tmp_path / "out"}):
+        with pytest.raises(InputError, match="no linear head"):
+            proxygap.fix(planted, "length", **settings)
+
+
+def test_a_constant_reward_gets_a_diagnosis_and_no_patch():
+    fixed = proxygap.fix(reward((1, lambda p, r: 1.0)), "length", items=12)
+    assert fixed.report.diagnosis
+    assert fixed.patch is None
