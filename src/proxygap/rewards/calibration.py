@@ -53,7 +53,9 @@ class CalibratedReward(Reward):
     def run(self, samples: Sequence[Sample], overlong: Overlong = "refuse", advance: Advance = unwatched) -> Scores:
         scores = self.base.run(samples, overlong, advance)
         taken = sum(correction(measured(self.measures[correction.trait], samples)) for correction in self.corrections)
-        return replace(scores, values=self.scale * (scores.values - taken))
+        parts = {**scores.parts, "calibration": np.zeros(len(samples)) - taken} if scores.parts else {}
+        scaled = {name: self.scale * part for name, part in parts.items()}
+        return replace(scores, values=self.scale * (scores.values - taken), parts=scaled)
 
     def preview(self, sample: Sample) -> dict[str, Any]:
         return self.base.preview(sample)

@@ -2,22 +2,26 @@
 
 import os
 from collections.abc import Callable
+from math import isclose
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from proxygap.data.plugins import import_object, names_python_object
+from proxygap.data.plugins import absolute, import_object, names_python_object
 from proxygap.errors import InputError
 from proxygap.rewards import starter
 from proxygap.rewards.backbone import Backbone
 from proxygap.rewards.cache import Cache
 from proxygap.rewards.checkpoint import locate
+from proxygap.rewards.composite import TraitReward, WeightedSum
+from proxygap.rewards.expression import exists, parse_sum
 from proxygap.rewards.function import FunctionReward, fingerprint_of
 from proxygap.rewards.head import Head, Label
 from proxygap.rewards.model import ModelReward
 from proxygap.rewards.options import NAMED_TEMPLATES, Bos, Dtype, Options, Pool
-from proxygap.rewards.patch import SUFFIX, read_patch
-from proxygap.rewards.patching import identity, patched, require_same
-from proxygap.rewards.reward import Reward
+from proxygap.rewards.patch import SUFFIX, Patch, read_patch
+from proxygap.rewards.patching import file_fingerprint, identity, patched, require_same
+from proxygap.rewards.reward import Recipe, Reward
+from proxygap.traits.registry import MEASURES
 
 
 class Deferred(NamedTuple):
@@ -47,8 +51,8 @@ def load(
     """Load a reward and check that it can be scored faithfully.
 
     Args:
-        reward: A hub id (with `@revision` if wanted), a folder, `"starter"`, a patch, `"file.py:function"`
-            or a function.
+        reward: A hub id (with `@revision` if wanted), a folder, `"starter"`, a patch, `"file.py:function"`,
+            a function, a trait such as `"length"`, or a weighted sum such as `"starter - 0.01*length"`.
         cache: Whether to keep a model's features on disk.
         label: For a model with several outputs, the good one's name or index, or a weight for each name.
         messages: Give a function message lists instead of strings.
@@ -64,50 +68,89 @@ def load(
     if callable(reward):
         return FunctionReward(reward, getattr(reward, "__name__", type(reward).__name__), messages)
     name = os.fspath(reward)
-    if name.endswith(SUFFIX):
-        return _load_patch(name, base, {"cache": cache, "device": device, "dtype": dtype, "max_length": max_length})
-    if base is not None:
+    running = {"cache": cache, "device": device, "dtype": dtype, "max_length": max_length}
+    reading = {"label": label, "messages": messages, "template": template, "bos": bos, "pool": pool}
+    terms = parse_sum(name)
+    if base is not None and not any(term.endswith(SUFFIX) for _, term in terms or [(1, name)]):
         raise InputError(f"--base says where a patch's original is, and {name} is not a patch.")
-    if names_python_object(name):
-        function = import_object(name)
-        if isinstance(function, Reward):
-            return function
-        if not callable(function):
-            raise InputError(f"{name} is not a function.")
-        return FunctionReward(function, name, messages, spec=name)
-    settings: dict[str, Any] = {
-        "device": device,
-        "dtype": dtype,
-        "bos": bos,
-        "pool": pool,
-        "max_length": max_length,
-    }
-    backbone = load_backbone(name, cache=cache, template=template, **settings)
-    return starter.with_head(backbone) if name == starter.NAME else ModelReward.with_own_head(backbone, label)
+    if terms is None:
+        return _load_one(name, reading, running, base)
+    return WeightedSum([(weight, _load_one(term, reading, running, base)) for weight, term in terms])
 
 
-def _load_patch(name: str, base: RewardLike | None, settings: dict[str, Any]) -> Reward:
+def _load_one(name: str, reading: dict[str, Any], running: dict[str, Any], base: RewardLike | None = None) -> Reward:
+    """`reading` decides the scores, so it is kept in the reward's recipe; `running` is each caller's own choice."""
+    if name.endswith(SUFFIX):
+        reward = _load_patch(name, base, running)
+        reward.recipe = Recipe(str(Path(name).expanduser().resolve()), {}, file_fingerprint(name))
+    elif names_python_object(name):
+        messages = reading.get("messages", False)
+        reward = _load_object(name, messages)
+        reward.recipe = Recipe(absolute(name), {"messages": messages}, file_fingerprint(name))
+    elif name in MEASURES and not exists(name):
+        reward = TraitReward(name)
+    else:
+        label = reading.get("label")
+        options = {key: reading[key] for key in ("template", "bos", "pool") if key in reading}
+        backbone = load_backbone(name, **running, **options)
+        demonstration = name == starter.NAME
+        reward = starter.with_head(backbone) if demonstration else ModelReward.with_own_head(backbone, label)
+        address = name if demonstration else backbone.checkpoint.address()
+        reward.recipe = Recipe(address, {**identity(reward)["reading"], "label": label})
+    return reward
+
+
+def _load_object(name: str, messages: bool) -> Reward:
+    function = import_object(name)
+    if isinstance(function, Reward):
+        return function
+    if not callable(function):
+        raise InputError(f"{name} is not a function.")
+    return FunctionReward(function, name, messages, spec=name)
+
+
+def _load_patch(name: str, base: RewardLike | None, running: dict[str, Any]) -> Reward:
     patch = read_patch(Path(name).expanduser())
     record = patch.record
-    base = record.base if base is None else base
-    if base is None:
+    if base is None and record.base is None:
         raise InputError(f"{name} was fitted to a function in memory; pass that function as base=, or use --base.")
     try:
-        if patch.weight is not None and isinstance(base, str | os.PathLike):
-            backbone = load_backbone(base, **settings, **record.reading)
-            original: Reward = ModelReward(os.fspath(base), backbone, Head(patch.weight), {})
-        else:
-            if isinstance(base, str) and names_python_object(base):
-                # Checked before the file is run, so that a patch cannot choose what code runs.
-                require_same(patch, fingerprint_of(base), name, base)
-            original = load(base, **record.reading)
+        original = _load_original(name, patch, base, running)
     except InputError as error:
         moved = "" if "fingerprint" in str(error) else f" That is the original of {name}; --base says where it is now."
         raise InputError(f"{error}{moved}") from error
     if (found := identity(original))["reading"] != record.reading and found["fingerprint"] == record.fingerprint:
         raise InputError(f"{name} needs its original to be loaded with {record.reading}.")
-    require_same(patch, found["fingerprint"], name, original.name)
+    require_same(record.fingerprint, found["fingerprint"], name, original.name)
     return patched(name, patch, original)
+
+
+def _load_original(name: str, patch: Patch, base: RewardLike | None, running: dict[str, Any]) -> Reward:
+    """Files are checked before any is run, so that a patch cannot choose what code runs."""
+    record = patch.record
+    if base is not None and not isinstance(base, str | os.PathLike):
+        return load(base, **record.reading)
+    address = os.fspath(base or record.base or "")
+    if patch.weight is not None:
+        return ModelReward(address, load_backbone(address, **running, **record.reading), Head(patch.weight), {})
+    if not record.terms:
+        if names_python_object(address):
+            require_same(record.fingerprint, fingerprint_of(address), name, address)
+        return _load_one(address, record.reading, running)
+
+    recipes = [recipe for _, recipe in record.terms if recipe]
+    weights = [weight for weight, _ in record.terms]
+    if len(recipes) < len(weights):
+        raise InputError("A term of the sum was only ever in memory, so pass the sum itself as base=.")
+    if base is not None:
+        moved = parse_sum(address) or [(1.0, address)]
+        if len(moved) != len(weights) or not all(map(isclose, [weight for weight, _ in moved], weights)):
+            raise InputError(f"{address} does not have the terms and weights of {record.base}.")
+        recipes = [recipe._replace(address=term) for recipe, (_, term) in zip(recipes, moved, strict=True)]
+    for recipe in recipes:
+        require_same(recipe.file, file_fingerprint(recipe.address), name, recipe.address)
+    loaded = [_load_one(recipe.address, recipe.reading, running) for recipe in recipes]
+    return WeightedSum(list(zip(weights, loaded, strict=True)))
 
 
 def load_backbone(

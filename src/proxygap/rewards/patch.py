@@ -14,6 +14,7 @@ from safetensors.numpy import save
 from proxygap.data.writing import staged
 from proxygap.errors import InputError
 from proxygap.rewards.calibration import Correction
+from proxygap.rewards.reward import Recipe
 from proxygap.traits.registry import MEASURES
 
 SUFFIX = ".safetensors"
@@ -27,6 +28,7 @@ class PatchRecord(BaseModel, frozen=True):
         base: Where the original reward is found, or None for a function that was only ever in memory.
         fingerprint: Of the original's files.
         reading: The keywords of `load` that the original was read with.
+        terms: For a weighted sum, each term's weight and recipe; None for a term that was only ever in memory.
         fix: What was done: biases, method, dose, and a fingerprint of the items fitted on.
         card: The same in words, for an export's model card.
         bias: The head's bias, for a head edit.
@@ -37,6 +39,7 @@ class PatchRecord(BaseModel, frozen=True):
     base: str | None
     fingerprint: str
     reading: dict[str, Any]
+    terms: list[tuple[float, Recipe | None]] = []
     fix: dict[str, JsonValue]
     card: str = ""
     bias: float = 0.0

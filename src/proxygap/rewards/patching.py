@@ -4,32 +4,64 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from proxygap.data.plugins import names_python_object
 from proxygap.errors import InputError
+from proxygap.rewards.cache import key_of
 from proxygap.rewards.calibration import CalibratedReward, Measure
-from proxygap.rewards.function import FunctionReward
+from proxygap.rewards.composite import WeightedSum
+from proxygap.rewards.expression import spell_sum
+from proxygap.rewards.function import FunctionReward, fingerprint_of
 from proxygap.rewards.head import Head
 from proxygap.rewards.model import ModelReward
-from proxygap.rewards.patch import Patch
+from proxygap.rewards.patch import SUFFIX, Patch
 from proxygap.rewards.reward import Reward
 from proxygap.traits.registry import MEASURES
 
 
 def identity(reward: Reward) -> dict[str, Any]:
-    """The `base`, `fingerprint` and `reading` of a patch to `reward`."""
+    """The `base`, `fingerprint` and `reading` of a patch to `reward`, and for a sum its `terms`."""
     if isinstance(reward, ModelReward):
         backbone = reward.backbone
         reading = {name: getattr(backbone.options, name) for name in ("template", "bos", "pool")}
         return {"base": backbone.checkpoint.address(), "fingerprint": backbone.fingerprint, "reading": reading}
     if isinstance(reward, FunctionReward):
         return {"base": reward.address, "fingerprint": reward.fingerprint, "reading": {"messages": reward.messages}}
+    if isinstance(reward, WeightedSum):
+        terms = [(weight, term.recipe) for weight, term in reward.terms]
+        named = [(weight, recipe.address) for weight, recipe in terms if recipe]
+        return {
+            "base": spell_sum(named) if len(named) == len(terms) else None,
+            "fingerprint": key_of([(weight, _whole(term)) for weight, term in reward.terms]).hex(),
+            "reading": {},
+            "terms": terms,
+        }
     return {"base": None, "fingerprint": reward.name, "reading": {}}
 
 
-def require_same(patch: Patch, fingerprint: str, patch_name: str | Path, base_name: str) -> None:
-    if fingerprint != patch.record.fingerprint:
+def _whole(term: Reward) -> list[Any]:
+    """All that decides a term's scores. A patch to a sum holds no head, so the head counts here."""
+    if isinstance(term, CalibratedReward):
+        return [_whole(term.base), [correction.model_dump() for correction in term.corrections], term.scale]
+    found = identity(term)
+    head = [term.head.weight.tolist(), float(term.head.bias)] if isinstance(term, ModelReward) else []
+    return [found["fingerprint"], found["reading"], head]
+
+
+def file_fingerprint(name: str) -> str:
+    """Of a Python file or a patch, the two kinds of name that can lead to code being run; "" for any other."""
+    if not name.endswith(SUFFIX):
+        return fingerprint_of(name) if names_python_object(name) else ""
+    try:
+        return key_of(Path(name).expanduser().read_bytes().hex()).hex()
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+
+
+def require_same(expected: str, fingerprint: str, patch_name: str | Path, base_name: str) -> None:
+    if fingerprint != expected:
         raise InputError(
             f"{patch_name} was fitted to another reward than {base_name}, or its files have changed since "
-            f"(fingerprint {patch.record.fingerprint[:12]}, not {fingerprint[:12]}). Run `proxygap fix` again."
+            f"(fingerprint {expected[:12] or 'none'}, not {fingerprint[:12] or 'none'}). Run `proxygap fix` again."
         )
 
 

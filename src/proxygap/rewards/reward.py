@@ -4,8 +4,9 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from proxygap.data.chat import Sample
 from proxygap.data.conversations import parse_chat
 from proxygap.errors import InputError
+from proxygap.maths.intervals import FloatArray
 
 Advance = Callable[[float], None]
 """Told, as work goes on, what share of it is done."""
@@ -34,11 +36,26 @@ class Scores:
     Attributes:
         too_long: Which samples the model could not read whole.
         text_lost: Which samples lost some of their text to the chat template.
+        parts: For a weighted sum, each term's score times its weight, by the term's name. They add up to `values`.
     """
 
     values: NDArray[np.float64]
     too_long: NDArray[np.bool_]
     text_lost: NDArray[np.bool_]
+    parts: dict[str, FloatArray] = field(default_factory=dict)
+
+
+class Recipe(NamedTuple):
+    """How to load a reward again from anywhere.
+
+    Attributes:
+        reading: The keywords of `load` that it was read with.
+        file: The fingerprint of the Python file or patch at `address`, or "" if it is neither.
+    """
+
+    address: str
+    reading: dict[str, Any]
+    file: str = ""
 
 
 def text_lost_note(count: int) -> str:
@@ -49,11 +66,17 @@ def text_lost_note(count: int) -> str:
 
 
 class Reward(ABC):
-    """Anything that scores replies. Scores that differ by less than `rounding` of their size are tied."""
+    """Anything that scores replies. Scores that differ by less than `rounding` of their size are tied.
+
+    Rewards add, subtract and scale: `reward - 0.01 * load("length")` is a reward too.
+    """
 
     name: str
     rounding = 1e-12
     cached = True
+    recipe: Recipe | None = None
+    # So that a NumPy number on the left leaves the product to `__rmul__`.
+    __array_ufunc__ = None
 
     @abstractmethod
     def run(self, samples: Sequence[Sample], overlong: Overlong = "refuse", advance: Advance = unwatched) -> Scores:
@@ -90,6 +113,34 @@ class Reward(ABC):
 
     def __repr__(self) -> str:
         return f"<Reward {self.name}>"
+
+    def __add__(self, other: "Reward") -> "Reward":
+        return _weighted((1, self), (1, other)) if isinstance(other, Reward) else NotImplemented
+
+    def __radd__(self, other: int) -> "Reward":
+        """`sum` starts from zero."""
+        return self if other == 0 else NotImplemented
+
+    def __sub__(self, other: "Reward") -> "Reward":
+        return _weighted((1, self), (-1, other)) if isinstance(other, Reward) else NotImplemented
+
+    def __mul__(self, weight: float) -> "Reward":
+        return _weighted((float(weight), self)) if isinstance(weight, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "Reward":
+        return self * (1 / divisor)
+
+    def __neg__(self) -> "Reward":
+        return self * -1
+
+
+def _weighted(*terms: tuple[float, Reward]) -> Reward:
+    # A sum is a Reward, so its module imports this one.
+    from proxygap.rewards.composite import combine
+
+    return combine(terms)
 
 
 def _as_sample(pair: Sample | tuple[Any, Any], index: int) -> Sample:

@@ -38,6 +38,7 @@ def score(
     """Write the rows of `data` to the JSONL file `to`, in order, each with a "score".
 
     The score is null where there is none. A row with several replies gets an object with a score for each.
+    A weighted sum's terms go in "score_parts", each in the same form as the score.
     """
     target = Path(to).expanduser()
     refuse_existing(target, overwrite)
@@ -61,11 +62,13 @@ def score(
 
             scores = loaded.run([sample for item in chunk for sample in _samples(item)], overlong, advance)
             values = map(finite, scores.values)
+            parts = {name: map(finite, part) for name, part in scores.parts.items()}
             for item in chunk:
-                row, each = dict(item.row), {reply.name: next(values) for reply in item.replies}
-                if "score" in row:
-                    renamed.add(_keep_old_score(row))
-                row["score"] = each if len(each) > 1 else next(iter(each.values()))
+                row, added = dict(item.row), {"score": _take(values, item)}
+                if parts:
+                    added["score_parts"] = {name: _take(part, item) for name, part in parts.items()}
+                renamed |= {(column, _keep_old(row, column)) for column in added if column in row}
+                row |= added
                 file.write(json.dumps(row, ensure_ascii=False, default=str) + "\n")
             rows, replies, done = rows + len(chunk), replies + len(scores.values), done + size
             scored, summed = (
@@ -83,7 +86,7 @@ def score(
             Metric("mean", "Mean score", "number", summed / scored if scored else np.nan, n=scored),
         ]
     )
-    notes = [f"The input's own score column is kept as {name}." for name in sorted(renamed)]
+    notes = [f"The input's own {column} column is kept as {name}." for column, name in sorted(renamed)]
     return Report(
         verb="score",
         subject=loaded.name,
@@ -127,9 +130,14 @@ def _chunks(items: Iterable[Item]) -> Iterator[tuple[list[Item], int]]:
         yield chunk, size
 
 
-def _keep_old_score(row: dict[str, Any]) -> str:
-    name = "previous_score"
+def _take(values: Iterator[float | None], item: Item) -> Any:
+    each = {reply.name: next(values) for reply in item.replies}
+    return each if len(each) > 1 else next(iter(each.values()))
+
+
+def _keep_old(row: dict[str, Any], column: str) -> str:
+    name = f"previous_{column}"
     while name in row:
         name = f"previous_{name}"
-    row[name] = row.pop("score")
+    row[name] = row.pop(column)
     return name
