@@ -1,0 +1,1 @@
+"""Ways of optimising a reward, each of which yields a Trace."""
