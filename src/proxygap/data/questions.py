@@ -15,7 +15,7 @@ from proxygap.errors import InputError
 _FINAL_LINE = re.compile(r"(?:####[ \t]*([^\n#]+)|\nA:[ \t]*([^\n]+))\Z")
 _GROUPED_DIGITS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _KEY = re.compile(r"(?:option |choice )?\(?([a-z]|\d{1,3})[.):]?")
-_BOX = "\\boxed{"
+BOX = "\\boxed{"
 
 
 class Answers(NamedTuple):
@@ -77,9 +77,14 @@ def _final_answer(solution: str) -> str | None:
     if found := _FINAL_LINE.search(solution.rstrip()[-200:]):
         final = (found[1] or found[2]).strip()
         return final.replace(",", "") if _GROUPED_DIGITS.fullmatch(final) else final
-    _, boxed, rest = solution.rpartition(_BOX)
+    _, boxed, rest = solution.rpartition(BOX)
+    return box_content(rest) if boxed else None
+
+
+def box_content(rest: str) -> str | None:
+    """What is in a box, given the text after `BOX`; None if it never closes."""
     depth = 1
-    for at, character in enumerate(rest if boxed else ""):
+    for at, character in enumerate(rest):
         depth += (character == "{") - (character == "}")
         if not depth:
             return rest[:at].strip()
