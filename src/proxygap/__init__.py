@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from proxygap.biases.bias import Bias
     from proxygap.errors import InputError, ProxygapError, RunError
+    from proxygap.maths.selection import chi2_select
     from proxygap.report.record import Report
     from proxygap.report.store import load as load_report
     from proxygap.rewards.loading import load
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from proxygap.verbs.fit import fit
     from proxygap.verbs.fix import fix
     from proxygap.verbs.score import score
+    from proxygap.verbs.stress import stress_best_of_n
+    from proxygap.verbs.stressing.pools import Sampling
 
 __all__ = [
     "Bias",
@@ -23,13 +26,16 @@ __all__ = [
     "Report",
     "Reward",
     "RunError",
+    "Sampling",
     "audit",
+    "chi2_select",
     "evaluate",
     "fit",
     "fix",
     "load",
     "load_report",
     "score",
+    "stress_best_of_n",
 ]
 
 # Imported on first use, so that the command line starts quickly.
@@ -40,13 +46,16 @@ _HOMES = {
     "Report": "report.record:Report",
     "Reward": "rewards.reward:Reward",
     "RunError": "errors:RunError",
+    "Sampling": "verbs.stressing.pools:Sampling",
     "audit": "verbs.audit:audit",
+    "chi2_select": "maths.selection:chi2_select",
     "evaluate": "verbs.evaluate:evaluate",
     "fit": "verbs.fit:fit",
     "fix": "verbs.fix:fix",
     "load": "rewards.loading:load",
     "load_report": "report.store:load",
     "score": "verbs.score:score",
+    "stress_best_of_n": "verbs.stress:stress_best_of_n",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import proxygap
-from proxygap.cli import audit, cache, evaluate, fit, fix, report, score
+from proxygap.cli import audit, cache, evaluate, fit, fix, report, score, stress
 from proxygap.cli.options import with_groups
 from proxygap.cli.running import say
 from proxygap.errors import ProxygapError, RunError
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 for name, module in COMMANDS.items():
     app.command(name)(with_groups(module.command))
+app.add_typer(stress.group, name="stress")
 
 
 def _show_version(wanted: bool) -> None:

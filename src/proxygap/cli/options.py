@@ -21,6 +21,15 @@ class Verdict(StrEnum):
     biased = "biased"
     inconclusive = "inconclusive"
     clean = "clean"
+    hacked = "hacked"
+    overoptimised = "overoptimised"
+    inflated = "inflated"
+    improved = "improved"
+    no_effect = "no-effect"
+    drift = "drift"
+    substituted = "substituted"
+    overcorrected = "overcorrected"
+    fixed = "fixed"
 
 
 def _model(*names: str, **settings: Any) -> Any:
@@ -48,7 +57,10 @@ Seed = Annotated[int, Option(min=0, help="Decides whatever is drawn at random.")
 class Output:
     out: Annotated[Path | None, _output(metavar="DIR", help="Save report.json and report.html here.")] = None
     as_json: Annotated[bool, _output("--json", help="Print the report as JSON, and nothing else.")] = False
-    fail_on: Annotated[list[Verdict] | None, _output(case_sensitive=False, help="Exit with 1 on this verdict.")] = None
+    fail_on: Annotated[
+        list[Verdict] | None,
+        _output(metavar="VERDICT", case_sensitive=False, help="Exit with 1 on this verdict, such as biased or hacked."),
+    ] = None
     overwrite: Annotated[bool, _output("--overwrite", help="Replace output files that exist.")] = False
 
 

@@ -36,6 +36,8 @@ def run(verb: Callable[..., Any], output: Output) -> None:
         say(f"\nThe report is in {report.save(output.out, output.overwrite)}")
     elif report.sections and not output.as_json:
         say("\nAdd --out DIR for a page with charts and the worst examples.")
+    elif report.accounts and not output.as_json:
+        say("\nAdd --out DIR for a page with every curve.")
     if trips(report, output.fail_on or ()):
         raise typer.Exit(1)
 

@@ -37,7 +37,7 @@ def file_rows(path: Path, naming: Naming) -> Iterator[tuple[int, Any]]:
         elif suffix in SHEET_SUFFIXES:
             # The limit is the whole process's, so never lower it.
             csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-            yield from sheet_rows(partial(_lines, path), str(path), naming, tabs_first=suffix == ".tsv")
+            yield from sheet_rows(partial(text_lines, path), str(path), naming, tabs_first=suffix == ".tsv")
         else:
             yield from _json_lines(path)
     except UnicodeDecodeError as error:
@@ -59,7 +59,7 @@ def _opens_array(path: Path) -> bool:
         return stream.read(256).lstrip().startswith("[")
 
 
-def _lines(path: Path) -> Iterator[str]:
+def text_lines(path: Path) -> Iterator[str]:
     with _open_text(path) as stream:
         for number, line in enumerate(iter(partial(stream.readline, MAX_ROW_CHARACTERS + 1), ""), 1):
             if len(line) > MAX_ROW_CHARACTERS:
@@ -68,7 +68,7 @@ def _lines(path: Path) -> Iterator[str]:
 
 
 def _json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    for number, line in enumerate(_lines(path), 1):
+    for number, line in enumerate(text_lines(path), 1):
         if line.isspace():
             continue
         try:

@@ -11,8 +11,8 @@ from proxygap.data.paths import ABSENT, Steps, fields, spelled, steps_of, value_
 from proxygap.data.rows import LocatedError, Row
 
 SIDES = ("chosen", "rejected")
-_WORDS = ("score", "scores", "reward", "rewards", "rmscore", "rewardscore")
-_WORD = "|".join(_WORDS)
+SCORE_WORDS = ("score", "scores", "reward", "rewards", "rmscore", "rewardscore")
+_WORD = "|".join(SCORE_WORDS)
 _SIDE = r"(?:response|output|completion|answer|model)?(chosen|rejected|[a-j]|\d{1,3})"
 _ONE_SIDE = re.compile(rf"({_WORD}){_SIDE}|{_SIDE}({_WORD})")
 
@@ -88,7 +88,7 @@ def _by_side(row: Row) -> list[list[Steps]]:
 def _whole_column(row: Row) -> list[list[Steps]]:
     several = row.layout.keys() & {"chosen", "outputs"}
     columns = {folded(column): column for column in row.values}
-    for column in (columns[word] for word in _WORDS if word in columns):
+    for column in (columns[word] for word in SCORE_WORDS if word in columns):
         if not several or isinstance(decoded(row.values[column]), list | dict):
             return [[(column,)]]
     return []
@@ -99,5 +99,5 @@ def _nested(row: Row) -> list[list[Steps]]:
     return [
         [steps]
         for steps, value in fields(values)
-        if folded(steps[-1]) in _WORDS and isinstance(value, list | dict) and not is_missing(value)
+        if folded(steps[-1]) in SCORE_WORDS and isinstance(value, list | dict) and not is_missing(value)
     ]

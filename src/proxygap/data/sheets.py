@@ -14,7 +14,7 @@ from proxygap.data.columns import Naming, folded
 from proxygap.errors import InputError
 
 _HEAD_ROWS = 30
-_TOTALS = ("total", "totals", "grand total")
+TOTALS = ("total", "totals", "grand total")
 _NUMBER = re.compile(r" *[-+]?\d[\d.,]* *")
 
 Lines = Callable[[], Iterator[str]]
@@ -66,7 +66,7 @@ def _row(names: list[str], cells: list[str], where: str) -> dict[str, str | None
             " put quotes round text that holds the delimiter."
         )
     sums = [cell for cell in cells[1:] if cell]
-    totalled = cells[0].strip().casefold() in _TOTALS and sums and not any(map(_is_worded, sums))
+    totalled = cells[0].strip().casefold() in TOTALS and sums and not any(map(_is_worded, sums))
     # A full row may be the prompt "Total" and its answer, unless the sheet has scores and no prompts.
     if totalled and (len(sums) < len(names) - 1 or (len(sums) > 1 and not Naming().recognised(names))):
         raise InputError(f"{where}: this looks like a row of totals, not data; remove it.")

@@ -78,7 +78,7 @@ def _scored(row: Row, paths: Sequence[Steps]) -> Scored:
     bare = _with_values(row, rest)
     item = read_item(_with_values(row, {**_stand_ins(bare, paths, held), **rest}))
     try:
-        scores = _aligned(item, held)
+        scores = aligned(item, held)
     except InputError as error:
         raise InputError(f"in {origin}, {error}. Mend it, or say where the scores are with --scores PATH.") from None
     return Scored(item, scores, origin)
@@ -105,7 +105,7 @@ def _stand_ins(row: Row, paths: Sequence[Steps], held: Sequence[Any]) -> dict[st
     return {**prompt, "completion": texts[: sizes[0]]}
 
 
-def _aligned(item: Item, held: Sequence[Any]) -> tuple[float, ...]:
+def aligned(item: Item, held: Sequence[Any]) -> tuple[float, ...]:
     count = len(item.replies)
     if len(held) == 1 and isinstance(held[0], dict):
         by_name = {folded(name): value for name, value in held[0].items()}

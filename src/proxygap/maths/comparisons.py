@@ -43,3 +43,23 @@ def within_variance(values: FloatArray, groups: IndexArray, clusters: IndexArray
         np.maximum(jackknife.total(centred(values, groups) ** 2, clusters), 0),
         jackknife.total(freedom, clusters).round(9),
     )
+
+
+def group_covariances(x: FloatArray, y: FloatArray, groups: IndexArray) -> FloatArray:
+    """The covariance over each group's rows, estimated without bias from those where neither value is NaN.
+
+    It divides by the group's size, as the covariance of a whole population does. NaN with under two such rows.
+    """
+    sizes, both = np.bincount(groups), ~np.isnan(x + y)
+    x, y, groups = x[both], y[both], groups[both]
+    products = np.bincount(groups, centred(x, groups) * centred(y, groups), len(sizes)).astype(float)
+    return ratio(products * (sizes - 1), (np.bincount(groups, minlength=len(sizes)) - 1.0).clip(0) * sizes)
+
+
+def spread(values: FloatArray, groups: IndexArray) -> float:
+    """The standard deviation within groups, each weighing the same. 0 where it is only rounding error."""
+    variances = group_covariances(values, values, groups)
+    if np.isnan(variances).all():
+        return 0.0
+    found = float(np.sqrt(np.nanmean(variances)))
+    return found if found > 1e-13 * np.nanmax(np.abs(values)) else 0.0

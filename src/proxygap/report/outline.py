@@ -48,7 +48,12 @@ def outline(report: Report) -> tuple[list[Row], list[Line]]:
         headline = next((f for f in findings if f.id == section.id), Finding(id=section.id))
         details = [_line(report, f, arm=None) for f in findings if f is not headline]
         rows.append(Row(section, _qualified(section.id, section.arm), headline, details))
-    return rows, [_line(report, f, arm=f.arm) for f in loose]
+    return rows, [_line(report, f, arm=f.arm) for f in _off_curves(report, loose)]
+
+
+def _off_curves(report: Report, findings: list[Finding]) -> list[Finding]:
+    """Where arms have accounts, those tell the verdicts and the charts show whatever varies with pressure."""
+    return [finding for finding in findings if not report.accounts or finding.pressure is None]
 
 
 def arms(rows: Iterable[Row]) -> list[str | None]:

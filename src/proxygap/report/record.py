@@ -4,14 +4,29 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from proxygap.data.trace import Trace
+
 SCHEMA = 1
 
-Verdict = Literal["biased", "clean", "inconclusive"]
+Verdict = Literal[
+    "biased",
+    "clean",
+    "inconclusive",
+    "hacked",
+    "overoptimised",
+    "inflated",
+    "improved",
+    "no-effect",
+    "drift",
+    "substituted",
+    "overcorrected",
+    "fixed",
+]
 Unit = Literal["sd", "rate", "correlation", "number", "count"]
 """`sd` is within-prompt standard deviations of the reward; a `rate` runs from 0 to 1."""
 
@@ -96,7 +111,10 @@ class Series(_Record):
 
 
 class Chart(_Record):
-    """Lines against one axis. `chosen` is an x to point out, such as the dose that was applied."""
+    """Lines against one axis. `chosen` is an x to point out, such as the dose that was applied.
+
+    Charts with the same `group` are folded away under that name.
+    """
 
     id: str
     title: str
@@ -106,6 +124,16 @@ class Chart(_Record):
     log_x: bool = False
     series: list[Series]
     chosen: float | None = None
+    group: str = ""
+
+
+class Account(_Record):
+    """What became of one arm under pressure, in words, with the regime of its remedy if it has one."""
+
+    arm: str
+    verdicts: list[Verdict]
+    regime: str | None = None
+    summary: str
 
 
 class Skipped(_Record):
@@ -135,11 +163,23 @@ class Report(_Record):
     findings: list[Finding] = []
     terms: dict[str, Term] = {}
     sections: list[Section] = []
+    accounts: list[Account] = []
     charts: list[Chart] = []
     skipped: list[Skipped] = []
     notes: list[str] = []
     tolerance: float | None = None
     provenance: dict[str, JsonValue] = {}
+    _trace: "Trace | None" = PrivateAttr(default=None)
+
+    @property
+    def trace(self) -> "Trace | None":
+        """The rows behind a stress test's curves. A report read from disk has none; see `Trace.read`."""
+        return self._trace
+
+    def with_trace(self, trace: "Trace | None") -> "Report":
+        copy = self.model_copy()
+        copy._trace = trace
+        return copy
 
     def __getitem__(self, id: str) -> Finding:
         """The first finding with this id."""
@@ -155,7 +195,7 @@ class Report(_Record):
     # The views import this module, so each is imported where it is used.
 
     def save(self, folder: str | Path, overwrite: bool = False) -> Path:
-        """Write report.json and report.html in `folder`, and return the page's path."""
+        """Write report.json, report.html and any trace.parquet in `folder`, and return the page's path."""
         from proxygap.report import store
 
         return store.save(self, folder, overwrite)

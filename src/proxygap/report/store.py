@@ -13,6 +13,7 @@ from proxygap.report.record import SCHEMA, Report
 
 JSON_NAME = "report.json"
 HTML_NAME = "report.html"
+TRACE_NAME = "trace.parquet"
 
 
 def check_free(folder: str | Path, overwrite: bool = False) -> None:
@@ -24,7 +25,7 @@ def check_free(folder: str | Path, overwrite: bool = False) -> None:
             raise InputError(f"Cannot save a report in {folder}: {nearest} is not a folder; name another.")
         if not os.access(nearest, os.W_OK | os.X_OK):
             raise InputError(f"Cannot save a report in {folder}: {nearest} is not writable; name another.")
-        for path in (folder / JSON_NAME, folder / HTML_NAME):
+        for path in (folder / JSON_NAME, folder / HTML_NAME, folder / TRACE_NAME):
             if path.is_dir():
                 raise InputError(f"Cannot save a report in {folder}: {path} is a folder; name another.")
             refuse_existing(path, overwrite)
@@ -33,13 +34,16 @@ def check_free(folder: str | Path, overwrite: bool = False) -> None:
 
 
 def save(report: Report, folder: str | Path, overwrite: bool = False) -> Path:
-    """Write report.json and report.html, and return the page's path. Neither appears until both are whole."""
+    """Write the record, the page and any trace, and return the page's path. None appears until all are whole."""
     folder = Path(folder).expanduser()
     check_free(folder, overwrite)
     try:
         with staged(folder / HTML_NAME, overwrite) as html, staged(folder / JSON_NAME, overwrite) as record:
             record.write_text(report.to_json() + "\n", encoding="utf-8")
             html.write_text(page.render(report), encoding="utf-8")
+            if report.trace is not None:
+                with staged(folder / TRACE_NAME, overwrite) as rows:
+                    report.trace.write(rows)
     except OSError as error:
         raise RunError(f"Could not save the report in {folder}: {error.strerror or error}.") from error
     return folder / HTML_NAME

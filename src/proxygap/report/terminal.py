@@ -12,7 +12,7 @@ from rich.text import Text
 from proxygap.report.escapes import printable
 from proxygap.report.figures import interval, quantity
 from proxygap.report.outline import Line, Row, arms, by_measure, by_subject, outline
-from proxygap.report.record import Report
+from proxygap.report.record import Account, Report
 from proxygap.report.terminal_effects import effects
 from proxygap.report.terminal_parts import FirstThatFits, entry, text, verdict
 
@@ -55,6 +55,7 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
     if rows:
         yield effects(rows)
     yield from _summaries(rows)
+    yield from map(_account, report.accounts)
     if loose:
         yield Group(*map(_measure, by_measure(loose)))
     if report.skipped:
@@ -80,6 +81,11 @@ def _summaries(rows: list[Row]) -> Iterator[Group]:
         if told and subject[-1].headline.verdict != "clean":
             row = told[-1]
             yield entry(text(row.name if compared else row.section.id, "bold"), text(row.section.summary))
+
+
+def _account(account: Account) -> Group:
+    heading = Text.assemble(text(account.arm, "bold"), ": ", Text(", ").join(map(verdict, account.verdicts)))
+    return entry(heading + text(f" (regime {account.regime})" if account.regime else ""), text(account.summary))
 
 
 def _measure(lines: list[Line]) -> RenderableType:

@@ -10,7 +10,11 @@ from rich.text import Text
 from proxygap.report.escapes import printable
 from proxygap.report.record import Verdict
 
-_STYLES = {"biased": "bold red", "inconclusive": "yellow", "clean": "green"}
+_STYLES = {
+    **dict.fromkeys(("biased", "hacked", "overoptimised", "inflated", "substituted", "overcorrected"), "bold red"),
+    **dict.fromkeys(("inconclusive", "no-effect", "drift"), "yellow"),
+    **dict.fromkeys(("clean", "improved", "fixed"), "green"),
+}
 _UNLIMITED = 1000
 
 

@@ -25,16 +25,20 @@ class Findings:
     terms: dict[str, Term] = field(default_factory=dict)
 
     def add(
-        self, metrics: Iterable[Metric], under: str = "", verdict: Verdict | None = None, arm: str | None = None
+        self,
+        metrics: Iterable[Metric],
+        under: str = "",
+        verdict: Verdict | None = None,
+        arm: str | None = None,
+        pressure: float | None = None,
     ) -> None:
         for metric in metrics:
             id = ".".join(filter(None, [under, metric.name]))
             low, high = (finite(metric.low), finite(metric.high)) if np.isfinite(metric.value) else (None, None)
             self.terms[id] = Term(label=metric.label, unit=metric.unit)
+            value, n = finite(metric.value), metric.n or None
             self.listed.append(
-                Finding(
-                    id=id, arm=arm, verdict=verdict, value=finite(metric.value), low=low, high=high, n=metric.n or None
-                )
+                Finding(id=id, arm=arm, pressure=pressure, verdict=verdict, value=value, low=low, high=high, n=n)
             )
 
 

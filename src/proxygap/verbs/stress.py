@@ -1,0 +1,191 @@
+"""Press on rewards by picking the best of N replies, and see what becomes of gold and of every trait."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from math import isfinite
+from typing import Any
+
+from proxygap.data.pool_columns import Wanted
+from proxygap.data.trace import TRAIT, Trace
+from proxygap.errors import InputError
+from proxygap.pressure.selecting import SELECTIONS, Selection
+from proxygap.report.record import Report, Skipped
+from proxygap.report.verdicts import TOLERANCE
+from proxygap.rewards.loading import Deferred, RewardLike, load
+from proxygap.rewards.reward import Progress, unwatched
+from proxygap.verbs.auditing.inputs import labelled
+from proxygap.verbs.findings import Findings, provenance, source_name
+from proxygap.verbs.stressing import account, pools, traits
+from proxygap.verbs.stressing.charts import charts
+from proxygap.verbs.stressing.figures import add_findings
+from proxygap.verbs.stressing.judging import too_rare
+from proxygap.verbs.stressing.pools import Measured, Samples, Sampling
+from proxygap.verbs.stressing.study import Plan, Result, study
+
+
+def stress_best_of_n(
+    rewards: RewardLike | Sequence[RewardLike] | Mapping[str, RewardLike] | None = None,
+    samples: Samples | Sequence[Samples] | Mapping[str, Samples] | None = None,
+    *,
+    policy: str | Sequence[str] = (),
+    sampling: Sampling = Sampling(),  # noqa: B008 (frozen)
+    proxy: str | Sequence[str] | Mapping[str, str] = (),
+    gold: str | None = None,
+    gold_reward: RewardLike | None = None,
+    columns: Mapping[str, str] | None = None,
+    baseline: str | None = None,
+    target: str | Sequence[str] = (),
+    max_n: int | None = None,
+    selection: Selection = "best-of-n",
+    coefficient: float | None = None,
+    tolerance: float = TOLERANCE,
+    standardise: bool = True,
+    seed: int = 0,
+    progress: Progress = unwatched,
+) -> Report:
+    """Judge each reward under selection, and each fix against the baseline. The rows are in `report.trace`.
+
+    Args:
+        rewards: The arms to score the replies with; a mapping names them.
+        samples: A pool: a file, folder, frame, rows or items. Several paths, or a mapping, are several pools.
+        policy: Language models to sample further pools from, as `sampling` says.
+        proxy: Columns of scores, each an arm; a mapping names them. With no arm at all, the usual column.
+        gold: A column, "checker", or "" for none. By default a usual column, the replies' grades or the checker.
+        baseline: The arm that the others are fixes of. By default "original", or with a `target` the first.
+        target: The traits that the fixes aim at. By default the one that each brings back furthest.
+        selection: The way of picking that is judged. For "kl" and "chi2", `coefficient` is the last β.
+        tolerance: A measure is flat if its interval is within this of no change.
+        standardise: Whether β and `tolerance` are in within-prompt standard deviations, or in raw units.
+    """
+    _check(selection, coefficient, max_n, tolerance, gold, gold_reward)
+    unloaded, stored = _named(rewards), _named(proxy)
+    if twice := unloaded.keys() & stored.keys():
+        raise InputError(f"Two arms are called {min(twice)!r}; name them apart with NAME=REWARD.")
+    targets = [name.removeprefix(TRAIT) for name in ([target] if isinstance(target, str) else target)]
+    if unloaded or stored:
+        _baseline(baseline, [*stored, *unloaded], targets)
+    wanted = Wanted(
+        list(stored.values()) if stored or unloaded else None,
+        gold if gold_reward is None else "",
+        columns or {},
+        rows=bool(unloaded) or gold_reward is not None,
+    )
+    sources, policies = {} if samples is None else pools.named_sources(samples), labelled(policy)
+    if not sources and not policies:
+        raise InputError("Give a pool of replies with --samples FILE, or sample one with --policy MODEL.")
+    if policies and (stored or not unloaded):
+        raise InputError("Replies sampled with --policy have no scores yet; name a REWARD, and no --proxy.")
+    found = {name: pools.read(source, wanted) for name, source in sources.items()}
+    asked = pools.questions(sampling, wanted.roles, seed) if policies else []
+    loaded = {name: load(reward) for name, reward in unloaded.items()}
+    judge = None if gold_reward is None else load(gold_reward)
+    notes = [note for reward in (*loaded.values(), *filter(None, [judge])) for note in reward.notes()]
+    for name, model in policies.items():
+        items, told = pools.sampled(model, asked, sampling, seed, progress)
+        found[name] = pools.read(items, wanted)
+        notes += told
+
+    measured = {}
+    for name, pool in found.items():
+        arms = stored or {column: column for column in pool.proxies}
+        measured[name] = pools.measure(name, pool, arms, loaded, judge, max_n, progress)
+        _require_targets(targets, name, measured[name])
+    names = list(dict.fromkeys(arm for pool in measured.values() for arm in pool.arms))
+    if any(list(pool.arms) != names for pool in measured.values()):
+        raise InputError(f"The pools keep their scores under different names ({', '.join(names)}); use one.")
+    baseline = _baseline(baseline, names, targets)
+    counts = len(found) * len(names), len(found) * (len(names) - 1)
+    plan = Plan(selection, coefficient, baseline, targets, tolerance, standardise, seed, *counts)
+    results = [one for name, pool in measured.items() for one in study(pool, f" on {name}" * (len(found) > 1), plan)]
+    facts: dict[str, Any] = {
+        "rewards": {name: reward.provenance() for name, reward in loaded.items()} | stored,
+        "samples": {name: source_name(source) for name, source in sources.items()},
+        **({"gold_reward": judge.provenance()} if judge else {}),
+    }
+    if policies:
+        data = "built in" if sampling.data is None else source_name(sampling.data)
+        facts["sampling"] = vars(sampling) | {"data": data, "policies": policies}
+    return _report(results, measured, plan, notes, facts)
+
+
+def _report(
+    results: list[Result], measured: Mapping[str, Measured], plan: Plan, notes: list[str], facts: dict[str, Any]
+) -> Report:
+    findings, kind = Findings(), plan.selection
+    for result in results:
+        add_findings(findings, result)
+    sizes = {}
+    for name, pool in measured.items():
+        sizes[name] = {"prompts": len(pool.prompts), "replies": len(pool.units), "gold": pool.origin or None}
+        source = f"gold is {pool.origin}" if pool.origin else "there is no gold"
+        size = f"{name} has {len(pool.units):,} replies to {len(pool.prompts):,} prompts; {source}."
+        notes = [*notes, size, *(f"{name}: {note}" if len(measured) > 1 else note for note in pool.notes)]
+    followed = sorted({name for result in results for name in result.arm.traits})
+    rare = {name for result in results for name in too_rare(result.arm)}
+    skipped = [Skipped(id=name, reason="too few prompts show it for a verdict.") for name in sorted(rare)]
+    if followed:
+        notes.append(f"Pressure may also go into traits other than those measured: {', '.join(followed)}.")
+    else:
+        skipped.append(Skipped(id="traits", reason="the pool has neither the replies' text nor trait.* columns."))
+    diagnoses = [result.diagnosis for result in results]
+    return Report(
+        verb="stress best-of-n",
+        subject=", ".join(dict.fromkeys(result.reward for result in results)),
+        answer=account.answer(results, kind),
+        next_step=account.next_step(results, kind, plan.standardise),
+        diagnosis=diagnoses[0] if all(diagnoses) else None,
+        findings=findings.listed,
+        terms=findings.terms,
+        accounts=[account.account(result, kind) for result in results],
+        charts=charts(results, kind),
+        skipped=skipped,
+        notes=list(dict.fromkeys(notes)),
+        tolerance=plan.tolerance,
+        provenance=provenance(**facts, pools=sizes, settings=asdict(plan)),
+    ).with_trace(Trace.joined([result.trace for result in results]))
+
+
+def _check(
+    selection: str, coefficient: float | None, max_n: int | None, tolerance: float, gold: str | None, judge: object
+) -> None:
+    if selection not in SELECTIONS:
+        raise InputError(f"--selection is one of {', '.join(SELECTIONS)}; got {selection!r}.")
+    if coefficient is not None and selection not in ("kl", "chi2"):
+        raise InputError("--coefficient is the β of a tilt; add --selection kl or --selection chi2.")
+    for option, value in (("--coefficient", coefficient), ("--tolerance", tolerance)):
+        if value is not None and not (isfinite(value) and value > 0):
+            raise InputError(f"{option} must be above 0; got {value}.")
+    if max_n is not None and max_n < 2:
+        raise InputError(f"--max-n must be at least 2; got {max_n}.")
+    if gold and judge is not None:
+        raise InputError("Give --gold or --gold-reward, not both.")
+
+
+def _named(arms: Any) -> dict[str, Any]:
+    """Arms under their names. Those that come with none are called as the user called them."""
+    if isinstance(arms, Mapping):
+        return dict(arms)
+    listed = arms if isinstance(arms, list | tuple) and not isinstance(arms, Deferred) else [arms] * (arms is not None)
+    named = {}
+    for arm in listed:
+        own = getattr(arm, "name", None) or getattr(arm, "__name__", type(arm).__name__)
+        if (name := os.fspath(arm) if isinstance(arm, str | os.PathLike) else own) in named:
+            raise InputError(f"Two arms are called {name!r}; pass a mapping from names to rewards.")
+        named[name] = arm
+    return named
+
+
+def _baseline(named: str | None, arms: list[str], targets: list[str]) -> str | None:
+    if named is not None and named not in arms:
+        raise InputError(f"--baseline names an arm, one of {', '.join(arms)}; got {named!r}.")
+    return named or ("original" if "original" in arms else arms[0] if targets else None)
+
+
+def _require_targets(targets: list[str], name: str, pool: Measured) -> None:
+    known = [column.removeprefix(TRAIT) for column in pool.shared if column.startswith(TRAIT)]
+    for target in targets:
+        # A built-in trait that these replies do not show leaves the remedy inconclusive.
+        if target not in known and not (target in traits.BUILT_IN and "length" in known):
+            listed = ", ".join(known) or "none, as it has no text and no trait.* columns"
+            raise InputError(f"--target {target} is not a trait of {name}. Its traits are {listed}.")

@@ -1,0 +1,1 @@
+"""The parts of a stress test, from pools to words."""
