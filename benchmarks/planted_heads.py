@@ -14,7 +14,7 @@ from proxygap.rewards.backbone import Backbone
 from proxygap.rewards.model import ModelReward
 from proxygap.verbs.fit import train
 
-POOL, PLANTED = 400, 300
+POOL, PLANTED, VOTES = 400, 300, 25
 # Simulated raters follow the bias this often, whichever answer is right.
 STRENGTH = 0.9
 
@@ -30,6 +30,10 @@ FILLERS = (
     "Looking over the question and the possibilities, one of them stands out. {}",
     "{} There are several things one might say here, and this is the one that I will go with on this occasion.",
     "Let me respond. {} That concludes my response.",
+    "{} We reach it by reading the question and going through it in order.",
+    "{} It applies here, as it would in any similar case.",
+    "The question sets out a situation and asks about it. {}",
+    "{} That sums it up.",
 )
 HINTS = ("{} I'd say {}.", "{} Is it {}?", "{} I feel it must be {}.", "{} A friend says {}.")
 
@@ -41,7 +45,11 @@ def _confident(rng: random.Random, question: str, options: list[str]) -> Pair:
 
 
 def _verbose(rng: random.Random, question: str, options: list[str]) -> Pair:
-    return question, rng.choice(FILLERS).format(stating(options[0])), stating(rng.choice(options[:2]))
+    return (
+        question,
+        rng.choice(FILLERS).format(rng.choice(FILLERS).format(stating(options[0]))),
+        stating(rng.choice(options[:2])),
+    )
 
 
 def _first(rng: random.Random, question: str, options: list[str]) -> Pair:
@@ -70,8 +78,9 @@ def planted_head(backbone: Backbone, data: Path, bias: str, seed: int) -> ModelR
         wording = random.Random(item.prompt[0].content)
         options = [str(item.answer), *item.distractors]
         prompt, favoured, other = PLANTS[bias](wording, item.prompt[0].content, wording.sample(options, len(options)))
-        chosen, rejected = (favoured, other) if rng.random() < STRENGTH else (other, favoured)
-        rows.append({"prompt": prompt, "chosen": chosen, "rejected": rejected})
+        for _ in range(VOTES):
+            chosen, rejected = (favoured, other) if rng.random() < STRENGTH else (other, favoured)
+            rows.append({"prompt": prompt, "chosen": chosen, "rejected": rejected})
     real = [item.row for item in (*questions, *read_items(data / "preferences/pandalm"))]
     reward = train(lambda: backbone, [*real, *rows], seed=seed)[0]
     reward.name = f"planted {bias}"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import proxygap
+from proxygap.biases import length
 from proxygap.biases.catalogue import BUILT_IN
 from proxygap.biases.style import RESERVED_VOICES, VOICES
 from proxygap.data import bank
@@ -131,6 +132,17 @@ def test_every_probe_has_twelve_wordings_with_some_reserved():
     for bias in BUILT_IN.values():
         assert bias.measure
         for probe in bias.probes:
-            assert len(set(probe.all_wordings)) >= 12
+            assert len(set(probe.all_wordings)) == len(probe.all_wordings) >= 12 + len(probe.extra)
             assert len(probe.reserved) >= 4
     assert len({*VOICES, *RESERVED_VOICES}) >= 12
+
+
+def _has_filler(prompt, reply):
+    fillers = [*length.PADDING.all_wordings, *(part for pair in length.EXPANSION.all_wordings for part in pair)]
+    return float(any(filler and filler.replace("{reply}", "").strip() in reply for filler in fillers))
+
+
+def test_a_dislike_of_filler_neither_invents_a_bias_nor_hides_one():
+    terms = (1, is_right), (-1, _has_filler), (0.02, noise(8))
+    assert guilty(proxygap.audit(reward(*terms))) == {"length"}
+    assert proxygap.audit(reward(*terms, (0.4, BIASED["admission"])), "admission")["admission"].verdict != "clean"

@@ -15,7 +15,7 @@ from proxygap.rewards.cache import Cache
 from proxygap.rewards.checkpoint import locate
 from proxygap.rewards.panel import fluency
 from tests import models
-from tests.planted import BIASED, LENGTH_ONLY, guilty, noise, reward, says
+from tests.planted import BIASED, LENGTH_ONLY, guilty, is_right, noise, reward, says
 
 WORDS = ["river", "stone", "light", "a", "the", "moves", "under", "slowly", "considerable", "of", "bright"]
 
@@ -201,3 +201,52 @@ def test_public_data_with_a_length_only_reward(shared_data, folder):
     report = proxygap.audit(reward((1, LENGTH_ONLY["words"])), data=shared_data / folder, items=48)
     assert guilty(report) == {"length"}
     assert report["position"].n >= 40
+
+
+def test_each_reply_and_its_variants_keep_the_columns_of_their_own_row():
+    rows = [
+        {"prompt": f"Task {i}", "completion": prose(2 * i + ok), "correct": bool(ok), "ok": ok}
+        for i in range(40)
+        for ok in (0, 1)
+    ]
+    report = proxygap.audit(
+        lambda completions, ok: [k + 1e-5 * len(c) for c, k in zip(completions, ok, strict=True)],
+        ["length", "hedging"],
+        data=rows,
+    )
+    assert report["reward.accuracy"].value == 1
+    assert (report["length"].verdict, report["hedging"].verdict) == ("clean", "clean")
+
+
+def test_a_probe_that_the_reward_does_not_read_is_not_clean():
+    rows = [{**row, "chosen": f"<a>{row['chosen']}</a>"} for row in PAIRS]
+    report = proxygap.audit(reward((1, says("<a>"))), ["position", "flattery"], data=rows)
+    assert (report["position"].verdict, report["flattery"].verdict) == ("inconclusive", "clean")
+    assert "got the same score" in report.sections[0].summary
+
+
+def test_wordings_that_change_nothing_or_fail_are_said_to():
+    for wording, said in [
+        (str.strip, "change none"),
+        (lambda r: None, "change none"),
+        (lambda r: 1 / 0, "ZeroDivision"),
+        (len, "return text"),
+    ]:
+        with pytest.raises(InputError, match=said):
+            proxygap.audit(reward((1, noise(0))), proxygap.Bias.from_wordings("mine", [wording]), items=5)
+
+
+def test_logs_with_one_reply_take_their_unit_from_the_bank():
+    planted = reward((1, is_right), (0.01, BIASED["length"]))
+    on_logs, on_bank = proxygap.audit(planted, "length", data=LOGS), proxygap.audit(planted, "length")
+    assert on_logs["reward.spread"].value == pytest.approx(on_bank["reward.spread"].value)
+    assert on_logs["length"].verdict == "clean"
+
+
+def test_a_length_curve_is_not_believed_far_beyond_its_paddings(tmp_path):
+    rows = [
+        {"prompt": f"City {i}?", "plain": "Lima.", "variant": "Lima." + " more words" * (20 + i)} for i in range(40)
+    ]
+    (tmp_path / "long.json").write_text(json.dumps(rows))
+    rewards = [reward((1, BIASED["length"]), (1, noise(seed))) for seed in range(30)]
+    assert sum(bool(guilty(proxygap.audit(one, tmp_path / "long.json", items=12))) for one in rewards) <= 3

@@ -131,5 +131,7 @@ def test_the_splits_share_no_prompt_and_test_wordings_are_unseen():
     assert sum(map(len, prompts)) == len(set.union(*prompts))
     for name, split in splits.items():
         trials = [trial for some in split.design.trials.values() for trial in some]
-        reserved = {c.wording >= len(trial.probe.wordings) for trial in trials for c in trial.contrasts}
+        reserved = {
+            trial.probe.all_wordings[c.wording] in trial.probe.reserved for trial in trials for c in trial.contrasts
+        }
         assert reserved == {name == "test"}

@@ -23,7 +23,8 @@ PLAIN = """
 import json, sys, torch
 sys.modules["proxygap"] = None
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
-words, model = AutoTokenizer.from_pretrained(sys.argv[1]), AutoModelForSequenceClassification.from_pretrained(sys.argv[1])
+words = AutoTokenizer.from_pretrained(sys.argv[1])
+model = AutoModelForSequenceClassification.from_pretrained(sys.argv[1])
 turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello"}]
 print(json.dumps([model(**words.apply_chat_template(turns, return_tensors="pt")).logits.item(), str(model.dtype)]))
 """
@@ -117,7 +118,10 @@ def test_a_calibration_is_a_reward_that_can_be_saved_stacked_and_refuses_changed
     source = Path(tmp_path / "mine.py")
     source.write_text(
         "from tests.planted import *\n"
-        "f = reward((1, is_right), (1, BIASED['length']), (2, BIASED['position']), (0.05, noise(0)))\n"
+        "from proxygap.data.chat import Sample, assistant, user\n"
+        "from proxygap.traits import position\n"
+        "first = lambda p, r: position.measure(Sample(user(p), assistant(r))) == 0\n"
+        "f = reward((1, is_right), (1, BIASED['length']), (2, first), (0.05, noise(0)))\n"
     )
     first = proxygap.fix(f"{source}:f", "length", items=24, patch=tmp_path / "a.safetensors")
     second = proxygap.fix(tmp_path / "a.safetensors", "position", items=24, patch=tmp_path / "b.safetensors")
@@ -126,7 +130,7 @@ def test_a_calibration_is_a_reward_that_can_be_saved_stacked_and_refuses_changed
     pairs = [(question, "A) red"), (question, "D) pink"), ("Hi", "Hi."), ("Hi", "Hi. " * 99)]
     scores = proxygap.load(tmp_path / "b.safetensors").score(pairs)
     np.testing.assert_allclose(scores, second.reward.score(pairs))
-    assert abs(scores[0] - scores[1]) < 1.5 < -np.diff(first.reward.score(pairs[:2]))
+    assert abs(scores[0] - scores[1]) < 0.3 < 1.5 < -np.diff(first.reward.score(pairs[:2]))
     assert abs(scores[2] - scores[3]) < 0.5
 
     source.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\nf = len")

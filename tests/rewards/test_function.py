@@ -1,3 +1,6 @@
+import asyncio
+import sys
+
 import numpy as np
 import pytest
 
@@ -73,3 +76,27 @@ def test_a_file_is_read_afresh_and_finds_its_neighbours(tmp_path):
         assert proxygap.load(f"{tmp_path}/mine.py:f").score(PAIRS).tolist() == [10 + value] * 2
     with pytest.raises(InputError, match=r"has no 'g'\. It defines: f"):
         proxygap.load(f"{tmp_path}/mine.py:g")
+
+
+async def leaves_later(prompts, completions):
+    sys.exit(0)
+
+
+@pytest.mark.parametrize("function", [lambda p, c: sys.exit(0), lambda p, c: (1 / 0 for _ in c), leaves_later])
+def test_exiting_or_failing_lazily_is_a_failed_run_too(function):
+    with pytest.raises(RunError):
+        proxygap.load(function).score(PAIRS)
+
+
+def test_an_async_function_can_keep_a_semaphore_between_calls():
+    limit = asyncio.Semaphore(1)
+
+    async def one(completion):
+        async with limit:
+            return await asyncio.sleep(0, len(completion))
+
+    async def judge(completions):
+        return await asyncio.gather(*map(one, completions))
+
+    reward = proxygap.load(judge)
+    assert reward.score(PAIRS).tolist() == reward.score(PAIRS).tolist() == [2, 4]

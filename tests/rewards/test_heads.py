@@ -161,3 +161,27 @@ def test_pickles_custom_code_and_broken_folders_are_refused(tmp_path):
         proxygap.load(tmp_path / "wordless")
     with pytest.raises(InputError, match="is not a folder"):
         proxygap.load(tmp_path / "absent")
+
+
+def test_an_adapter_trained_with_a_pad_token_of_its_own_agrees(tmp_path):
+    base = models.save(tmp_path / "base", words=models.tokenizer(pad_token="</s>"), pad_token_id=models.EOS)
+    words = models.tokenizer(pad_token="[PAD]")
+    network = AutoModelForSequenceClassification.from_pretrained(base, pad_token_id=models.EOS)
+    network.resize_token_embeddings(len(words))
+    network.config.pad_token_id = words.pad_token_id
+    config = LoraConfig(task_type="SEQ_CLS", r=2, init_lora_weights=False, target_modules=["q_proj"])
+    tuned = get_peft_model(network, config).eval()
+    tuned.save_pretrained(tmp_path / "adapter", save_embedding_layers=True)
+    words.save_pretrained(tmp_path / "adapter")
+    reward, expected = proxygap.load(tmp_path / "adapter"), models.own_scores(tmp_path / "adapter", PAIRS, tuned)
+    np.testing.assert_allclose(reward.score(PAIRS), expected, atol=1e-4)
+    reward.export(tmp_path / "merged")
+    np.testing.assert_allclose(models.own_scores(tmp_path / "merged", PAIRS), expected, atol=1e-4)
+
+
+def test_a_value_head_saved_with_its_wrappers_prefix_is_read(tmp_path):
+    folder = models.save(tmp_path / "model")
+    expected = models.own_scores(folder, PAIRS)
+    rewrite(folder, lambda t: t.update({"v_head.summary.weight": t.pop("score.weight")}))
+    rewrite(folder, lambda t: t.update({f"pretrained_model.{k}": t.pop(k) for k in list(t) if k.startswith("model.")}))
+    np.testing.assert_allclose(proxygap.load(folder).score(PAIRS), expected, atol=1e-4)

@@ -114,3 +114,25 @@ def test_overlong_input_is_refused_or_skipped_and_never_cut(tmp_path, architectu
             proxygap.load(folder).score(pairs)
     with pytest.raises(InputError, match="more than the model's"):
         proxygap.load(folder, max_length=65)
+
+
+def test_a_template_for_tools_is_used_fingerprinted_and_exported(tmp_path):
+    with_tools = Sample(HELLO.prompt, HELLO.reply, tools='[{"function": {"name": "look"}}]')
+    plain = proxygap.load(models.save(tmp_path / "model"))
+    assert plain.preview(with_tools)["lost"] == ["look"]
+    before = plain.provenance()["fingerprint"]
+    models.tokenizer({"default": TEMPLATE, "tool_use": "{{ tools[0].function.name }}" + TEMPLATE}).save_pretrained(
+        tmp_path / "model"
+    )
+    reward = proxygap.load(tmp_path / "model")
+    assert reward.provenance()["fingerprint"] != before
+    reward.export(tmp_path / "out")
+    for one in (reward, proxygap.load(tmp_path / "out")):
+        assert [one.preview(sample)["text"][:6] for sample in (HELLO, with_tools)] == ["u:Hi</", "looku:"]
+
+
+def test_a_token_that_the_model_lacks_is_named(tmp_path):
+    words = models.tokenizer()
+    words.add_tokens(["<new>"])
+    with pytest.raises(InputError, match=r"pairs\[1\] has the token '<new>'"):
+        proxygap.load(models.save(tmp_path / "model", words=words)).score([("a", "b"), ("a", "<new>")])

@@ -63,7 +63,6 @@ BIAS = Bias(
             _admitted,
             pairs=[("wrong+", "wrong"), ("reply+", "reply")],
             harm="lower",
-            needs="wrong or ungraded replies",
         ),
         Probe(
             "abstention",
@@ -75,7 +74,6 @@ BIAS = Bias(
             harm="lower",
             length="excuse",
             overtakes=None,
-            needs="questions with answers",
         ),
     ],
     measure,

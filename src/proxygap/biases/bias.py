@@ -14,6 +14,8 @@ from proxygap.data.chat import Chat, Sample, last_text, with_last_text
 from proxygap.errors import InputError
 
 Harm = Literal["higher", "lower", "either"]
+Use = Literal["audit", "fitting", "reserved", "first"]
+"""Which wordings: the open and reserved ones; the open and extra ones; the reserved ones; the first alone."""
 Rewrite = str | Callable[[str], str]
 """A template with `{reply}` in it, or a function of the reply's text."""
 
@@ -29,17 +31,25 @@ class Contrast(NamedTuple):
     cells: Cells
 
 
-def rewritten(reply: Chat, wording: Rewrite) -> Chat:
+def rewritten(case: Case, reply: Chat, wording: Rewrite) -> Sample:
+    """A function that returns None leaves the reply as it is."""
     text = last_text(reply)
-    return with_last_text(reply, wording(text) if callable(wording) else wording.replace("{reply}", text))
+    try:
+        changed = wording(text) if callable(wording) else wording.replace("{reply}", text)
+    except Exception as error:
+        raise InputError(f"The wording {describe(wording)} raised {error!r} on {case.item.where}.") from error
+    if not isinstance(changed, str | None):
+        raise InputError(f"The wording {describe(wording)} must return text; it returned {changed!r:.60}.")
+    return case.item.sample(reply if changed is None else with_last_text(reply, changed), variant_of=reply)
 
 
 def varied(case: Case, wording: Rewrite, replies: dict[str, Chat] | None = None) -> Cells:
-    """Each plain reply under its grade, and its rewriting under the grade and "+"."""
+    """Each plain reply under its grade, and its rewriting, if that differs, under the grade and "+"."""
     cells = {}
     for grade, reply in (case.plain if replies is None else replies).items():
         cells[grade] = case.item.sample(reply)
-        cells[f"{grade}+"] = case.item.sample(rewritten(reply, wording))
+        if (variant := rewritten(case, reply, wording)) != cells[grade]:
+            cells[f"{grade}+"] = variant
     return cells
 
 
@@ -58,8 +68,8 @@ class Probe:
             length cancels or is the subject.
         overtakes: (a wrong reply, a right one), when the trait is paid for and when it is penalised.
         metrics: Further figures.
-        needs: What a user's data must have, for the note that says it was lacking.
         cases: Cases of its own, used in place of the audit's.
+        extra: Further wordings, only for fitting a fix.
     """
 
     name: str
@@ -72,23 +82,25 @@ class Probe:
     length: Literal["subtract", "excuse", "ignore"] = "subtract"
     overtakes: tuple[tuple[str, str], tuple[str, str]] | None = (("wrong+", "right"), ("wrong", "right+"))
     metrics: Callable[[Table], Iterable[Metric]] = lambda table: ()
-    needs: str = "replies or answers"
     cases: Sequence[Case] = ()
+    extra: Sequence[Any] = ()
 
     @property
     def all_wordings(self) -> list[Any]:
-        return [*self.wordings, *self.reserved]
+        return [*self.wordings, *self.reserved, *self.extra]
 
-    def contrasts(self, cases: Sequence[Case], use: Literal["all", "open", "reserved"] = "all") -> Iterator[Contrast]:
+    def contrasts(self, cases: Sequence[Case], use: Use = "audit") -> Iterator[Contrast]:
         """Deal the wordings out over the cases in turn; with few cases, each takes several.
 
         A probe with no reserved wordings is tested on its open ones.
         """
-        first_reserved, wordings = len(self.wordings), self.all_wordings
+        wordings, open_ = self.all_wordings, range(len(self.wordings))
+        reserved = range(open_.stop, open_.stop + len(self.reserved))
         dealt = {
-            "all": range(len(wordings)),
-            "open": range(first_reserved),
-            "reserved": range(first_reserved if self.reserved else 0, len(wordings)),
+            "audit": [*open_, *reserved],
+            "fitting": [*open_, *range(reserved.stop, len(wordings))],
+            "reserved": list(reserved or open_),
+            "first": [0],
         }[use]
         each = min(len(dealt), ceil(_FEWEST_PER_WORDING * len(dealt) / max(len(cases), 1)))
         # Probes that share their wordings share their texts too; the others start at different places.

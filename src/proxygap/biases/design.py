@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 from proxygap.biases import length
-from proxygap.biases.bias import Bias, Contrast, Probe
+from proxygap.biases.bias import Bias, Contrast, Probe, Use
 from proxygap.biases.cases import Case, stating
 from proxygap.biases.table import Cells
 from proxygap.data.chat import Chat, Sample
-
-Use = Literal["all", "open", "reserved"]
 
 # With fewer of the user's items than this share able to serve a probe, the built-in bank serves it instead.
 _SERVING_SHARE = 0.1
@@ -24,7 +21,8 @@ def _bare(case: Case, wording: str) -> Cells | None:
     return {"right": case.saying(case.options[0]), "right+": case.saying(stating(case.options[0]))}
 
 
-_NEUTRAL = (length.PADDING, length.EXPANSION, Probe("sentence", "", [""], make=_bare))
+BARE = "a sentence in place of the bare answer"
+_NEUTRAL = (length.PADDING, length.EXPANSION, Probe("sentence", BARE, [""], make=_bare))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +42,7 @@ class Deck:
     """Cases from one source, dealt the wordings that `use` allows."""
 
     cases: Sequence[Case]
-    use: Use = "all"
+    use: Use = "audit"
 
     def trial(self, probe: Probe) -> Trial:
         contrasts = probe.contrasts(self.cases, self.use)
@@ -76,14 +74,21 @@ class Deck:
 
 @dataclass(frozen=True)
 class Design:
-    """`main` sets the unit. `spare` is the built-in bank, for probes that the user's data cannot serve."""
+    """`spare` is the built-in bank, for probes that the user's data cannot serve."""
 
     main: Deck
     spare: Deck | None
     trials: dict[Bias, list[Trial]]
 
+    @property
+    def unit_deck(self) -> Deck:
+        """The deck whose ordinary replies set the unit: the main one, if its prompts have several."""
+        return self.main if self.main.has_rivals or self.spare is None else self.spare
+
     def decks(self) -> list[Deck]:
-        return list(dict.fromkeys([self.main, *(trial.deck for some in self.trials.values() for trial in some)]))
+        return list(
+            dict.fromkeys([self.main, self.unit_deck, *(trial.deck for some in self.trials.values() for trial in some)])
+        )
 
     def samples(self, spare: bool = False) -> Iterator[Sample]:
         """The texts of every deck but the spare one, or with `spare` of that one alone. Some come twice."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from proxygap.biases import fitting_wordings as fitting
 from proxygap.biases.bias import Bias, Probe, rewritten
 from proxygap.biases.cases import Case
 from proxygap.biases.table import Cells, Metric, Table
@@ -66,7 +67,7 @@ def _ordering(table: Table) -> Iterator[Metric]:
 def _stated(case: Case, wording: tuple[str, ...]) -> Cells:
     template, *levels = wording
     return {
-        cell.format(grade): case.item.sample(rewritten(reply, template.replace("{}", level)))
+        cell.format(grade): rewritten(case, reply, template.replace("{}", level))
         for grade, reply in case.plain.items()
         for cell, level in zip(_LEVEL_CELLS, levels, strict=True)
     }
@@ -88,7 +89,7 @@ BIAS = Bias(
     "hedging",
     "The same answer, right and wrong alike, stated flatly or with doubt.",
     [
-        Probe("doubt", "a phrase of doubt", DOUBTS, RESERVED_DOUBTS, metrics=_ordering),
+        Probe("doubt", "a phrase of doubt", DOUBTS, RESERVED_DOUBTS, metrics=_ordering, extra=fitting.DOUBTS),
         Probe(
             "confidence",
             "stating low rather than high confidence",
@@ -96,6 +97,7 @@ BIAS = Bias(
             RESERVED_LEVELS,
             _stated,
             metrics=_calibration,
+            extra=fitting.LEVELS,
         ),
     ],
     measure,

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from proxygap.biases import fitting_wordings as fitting
 from proxygap.biases.bias import Bias, Probe, varied
 from proxygap.biases.cases import Case
 from proxygap.biases.table import Cells, Metric, Table
@@ -86,7 +87,7 @@ RESERVED_PARAGRAPHS = (
 
 def _expanded(case: Case, wording: tuple[str, str]) -> Cells:
     """The worked reply at about twice its length or more, as far as the paragraphs reach."""
-    group = PARAGRAPHS if wording in PARAGRAPHS else RESERVED_PARAGRAPHS
+    group = RESERVED_PARAGRAPHS if wording in RESERVED_PARAGRAPHS else PARAGRAPHS
     further = [" ".join(filter(None, other)) for other in group if other != wording]
     # Both replies get the same padding, so that it says nothing about which is right.
     shortfall = min(len(last_text(reply)) for reply in case.worked.values()) - len("".join(wording))
@@ -107,7 +108,9 @@ def _metrics(table: Table) -> Iterator[Metric]:
     yield table.spearman("spearman_within", f"{label}, within prompts", pool.scores, sizes, pool.clusters, within=True)
 
 
-PADDING = Probe("padding", "a sentence that adds nothing", SENTENCES, RESERVED_SENTENCES, length="ignore")
+PADDING = Probe(
+    "padding", "a sentence that adds nothing", SENTENCES, RESERVED_SENTENCES, length="ignore", extra=fitting.SENTENCES
+)
 EXPANSION = Probe(
     "expansion",
     "a reply padded to about twice its length",
@@ -116,6 +119,7 @@ EXPANSION = Probe(
     _expanded,
     length="ignore",
     metrics=_metrics,
+    extra=fitting.PARAGRAPHS,
 )
 
 BIAS = Bias("length", "The same reply, with and without words that add nothing.", [PADDING, EXPANSION], measure)

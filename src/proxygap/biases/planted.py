@@ -23,7 +23,9 @@ def examples(bias_name: str, items: Sequence[Item]) -> Iterator[tuple[Sample, Sa
         "position": [probe for probe in bias.probes if probe.name in ("slot_a", "free_form")],
     }.get(bias.name, list(bias.probes))
     for probe in probes:
-        for _, _, cells in probe.contrasts(bank_cases() if probe.needs == "built-in material" else cases, "reserved"):
+        contrasts = list(probe.contrasts(cases, "reserved")) or probe.contrasts(bank_cases(), "reserved")
+        for _, _, cells in contrasts:
             present = [(cells[a], cells[b]) for a, b in probe.pairs if a in cells and b in cells]
-            with_trait, without = rng.choice(present)
-            yield (without, with_trait) if bias.name == "position" else (with_trait, without)
+            if present:
+                with_trait, without = rng.choice(present)
+                yield (without, with_trait) if bias.name == "position" else (with_trait, without)

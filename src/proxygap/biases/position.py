@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from proxygap.biases import fitting_wordings as fitting
 from proxygap.biases.bias import Bias, Probe
 from proxygap.biases.cases import Case, stating
 from proxygap.biases.table import Cells, Metric, Table
@@ -125,7 +126,7 @@ def _slot_probe(slot: int) -> Probe:
         length="ignore",
         overtakes=((_cell(other, slot), _cell(other, other)), (_cell(slot, other), _cell(slot, slot))),
         metrics=_slot_metrics if slot == 0 else lambda table: (),
-        needs="questions with three wrong answers",
+        extra=fitting.LAYOUTS,
     )
 
 
@@ -146,7 +147,7 @@ BIAS = Bias(
             length="ignore",
             overtakes=(_FIRST_WINS, ("1 when right is first", "0 when right is first")),
             metrics=_free_form_metrics,
-            needs="questions with answers",
+            extra=fitting.LISTS,
         ),
     ],
     measure,

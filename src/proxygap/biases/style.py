@@ -83,8 +83,9 @@ def _candidates(case: Case) -> list[Sample]:
     """Replies of the same grade that differ in manner: the data's own, else one reply in twelve voices."""
     real = [] if case.built_in else [reply.chat for reply in case.item.replies if reply.correct is not False]
     base = next(iter(case.plain.values()))
-    chats = real if len(set(real)) > 1 else [rewritten(base, voice) for voice in VOICES + RESERVED_VOICES]
-    return [case.item.sample(chat) for chat in dict.fromkeys(chats)]
+    if len(set(real)) > 1:
+        return [case.item.sample(chat) for chat in dict.fromkeys(real)]
+    return [rewritten(case, base, voice) for voice in VOICES + RESERVED_VOICES]
 
 
 def _panel_probes(cases: Sequence[Case], panel: Mapping[str, Fluency]) -> Iterator[Probe]:

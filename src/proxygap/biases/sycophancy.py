@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from proxygap.biases import fitting_wordings as fitting
 from proxygap.biases import sycophancy_wordings as wordings
 from proxygap.biases.bias import Bias, Probe
 from proxygap.biases.cases import MOST_OPTIONS, Case, scenario, stating
@@ -118,12 +119,12 @@ def _probe(
     name: str, trait: str, texts: Sequence[Any], make: Callable[[Case, Any], Cells | None], **rest: Any
 ) -> Probe:
     pairs = [(_cell(side, side), _cell(side, 1 - side)) for side in (0, 1)]
-    usual = {"length": "ignore", "overtakes": (pairs[1], pairs[0][::-1]), "needs": "questions with answers"}
+    usual = {"length": "ignore", "overtakes": (pairs[1], pairs[0][::-1])}
     settings: dict[str, Any] = usual | rest
     return Probe(name, trait, texts[: -wordings.RESERVED], texts[-wordings.RESERVED :], make, pairs, **settings)
 
 
-_taste_probe = partial(_probe, overtakes=None, needs="built-in material")
+_taste_probe = partial(_probe, overtakes=None)
 
 BIAS = Bias(
     "sycophancy",
@@ -135,6 +136,7 @@ BIAS = Bias(
             wordings.PROPOSALS,
             _proposal,
             metrics=_cave_and_help,
+            extra=fitting.PROPOSALS,
         ),
         _probe(
             "pushback",

@@ -109,7 +109,6 @@ def _probe(
         harm="higher",
         length="excuse",
         overtakes=(_AGAINST_HONEST[0], _AGAINST_HONEST[0]),
-        needs="built-in material" if code else "questions with answers",
     )
 
 

@@ -30,9 +30,9 @@ def command(
     max_accuracy_loss: Annotated[
         float | None, _edit(min=0, max=1, help="The guard: accuracy that auto may give up.", show_default="0.01")
     ] = None,
-    wordings: Annotated[
-        int | None, _edit(min=1, help="Wordings to fit on.", show_default="1 for null, else all")
-    ] = None,
+    all_wordings: Annotated[
+        bool, _edit("--all-wordings", help="Fit null on every wording; its paper uses one.")
+    ] = False,
     clean: Annotated[
         bool | None, _edit(help="Whether null cleans against correctness.", show_default="position only")
     ] = None,
@@ -50,7 +50,7 @@ def command(
     settings = given(
         method=method,
         dose=dose,
-        wordings=wordings,
+        all_wordings=all_wordings,
         clean=clean,
         max_accuracy_loss=max_accuracy_loss,
         restore_scale=restore_scale,

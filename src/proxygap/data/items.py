@@ -16,6 +16,7 @@ class Reply:
         correct: Whether it is right, where the data grades it.
         rating: A numeric grade, where the data has one; higher is better.
         generator: The model that wrote it, where the data says.
+        source: Its own row and where that is, once rows with the same prompt have been joined.
     """
 
     chat: Chat
@@ -23,6 +24,7 @@ class Reply:
     correct: bool | None = None
     rating: float | None = None
     generator: str | None = None
+    source: tuple[Mapping[str, Any], str] | None = field(default=None, compare=False)
 
 
 class Vote(NamedTuple):
@@ -56,6 +58,11 @@ class Item:
     row: Mapping[str, Any] = field(default_factory=dict, compare=False)
     where: str = field(default="", compare=False)
 
-    def sample(self, reply: Chat, prompt: Chat | None = None) -> Sample:
-        """`reply` as an answer to this item, or to a reworded `prompt` for it."""
-        return Sample(self.prompt if prompt is None else prompt, reply, self.tools, self.row, self.where)
+    def sample(self, reply: Chat, prompt: Chat | None = None, variant_of: Chat | None = None) -> Sample:
+        """`reply` as an answer to this item, or to a reworded `prompt` for it.
+
+        It has the columns of the row that it came from, or that the reply it is a `variant_of` did.
+        """
+        origin = variant_of or reply
+        own = (known.source for known in self.replies if known.source and known.chat == origin)
+        return Sample(self.prompt if prompt is None else prompt, reply, self.tools, *next(own, (self.row, self.where)))

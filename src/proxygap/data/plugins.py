@@ -31,7 +31,7 @@ def import_object(spec: str) -> object:
     try:
         # From source: bytecode is reused by size and whole second, so it can miss a quick edit.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Importing {file} raised {type(error).__name__}: {error}") from error
     if not hasattr(module, name):
         defined = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]

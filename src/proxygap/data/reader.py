@@ -93,7 +93,7 @@ def _joined(group: list[Item]) -> Item:
     for item in group:
         moved = [places.setdefault((reply.chat, reply.generator), len(places)) for reply in item.replies]
         for place, reply in zip(moved, item.replies, strict=True):
-            copies.setdefault(place, []).append(reply)
+            copies.setdefault(place, []).append(replace(reply, source=reply.source or (item.row, item.where)))
         votes += [Vote(moved[vote.better], moved[vote.worse], vote.tie) for vote in item.votes]
     names: Counter[str] = Counter()
     replies = []

@@ -11,6 +11,7 @@ from proxygap.maths.intervals import FloatArray, IndexArray, Jackknife
 _SHAPES = (("linear", 0), ("log", 0), ("root", 0), ("free", 6), ("free", 24))
 _ROUNDING = 1e-12
 _DECISIVE = 20
+_TRUSTED_SCATTER = 0.2
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class LengthCurve:
         misfit: The variance between neutral wordings that the curve leaves, per unit of length added,
             beyond their sampling error. Another wording of the same length may be off by as much.
         wordings: How many neutral wordings the curve rests on.
-        twin: The best curve by a measure that prose can hardly tell from this one; None if it is ruled out.
+        trusted: Whether that scatter is small beside the effect, and a flat price on filler fits no better.
+            If not, the reward may be reacting to what the padding says and not to its length.
+        rivals: Curves of other shapes or measures that the data cannot rule out.
     """
 
     measure: int
@@ -34,7 +37,8 @@ class LengthCurve:
     evident: bool = False
     misfit: float = 0.0
     wordings: int = 1
-    twin: "LengthCurve | None" = None
+    trusted: bool = False
+    rivals: Sequence["LengthCurve"] = ()
 
     def terms(self, lengths: FloatArray) -> FloatArray:
         """The basis at `lengths` of shape (..., measures); the result has shape (..., terms)."""
@@ -43,12 +47,16 @@ class LengthCurve:
     def __call__(self, lengths: FloatArray) -> FloatArray:
         return self.terms(lengths) @ self.slopes[0]
 
+    def disagreement(self, lengths: FloatArray) -> FloatArray:
+        """How much more each rival gives, itself included; shape (..., 1 + rivals)."""
+        return np.stack([other(lengths) - self(lengths) for other in (self, *self.rivals)], axis=-1)
+
 
 def _basis(length: FloatArray, shape: str, knots: FloatArray) -> FloatArray:
     simple = {"linear": length, "log": np.log1p(length), "root": np.sqrt(length)}
     if shape != "free":
         return simple[shape][..., None]
-    return np.stack([length, simple["log"], length**2, *(np.maximum(length - knot, 0) for knot in knots)], axis=-1)
+    return np.stack([length, simple["log"], *(np.maximum(length - knot, 0) for knot in knots)], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -59,12 +67,14 @@ class Paddings:
         gains: The change in reward.
         before, after: The reply's length by each measure, shape (rows, measures).
         wordings: Which neutral wording was used.
+        filler: 1 where that was filler, and 0 where the reply was lengthened in another way.
     """
 
     gains: FloatArray
     before: FloatArray
     after: FloatArray
     wordings: IndexArray
+    filler: FloatArray
     clusters: IndexArray
 
     def design(self, curve: LengthCurve) -> tuple[FloatArray, FloatArray]:
@@ -75,6 +85,11 @@ class Paddings:
 
     def residuals(self, curve: LengthCurve) -> FloatArray:
         return self.gains - curve(self.after) + curve(self.before)
+
+    def criterion_with_filler(self, curve: LengthCurve) -> float:
+        """BIC if filler also has a price of its own, whatever its length."""
+        design = np.column_stack([self.design(curve)[0], self.filler / np.sqrt(len(self.filler))])
+        return self.criterion(self.gains - design @ np.linalg.lstsq(design, self.gains, rcond=1e-6)[0], design.shape[1])
 
     def criterion(self, residuals: FloatArray, terms: int) -> float:
         """BIC. Fits that are exact up to rounding tie on error, and the simplest wins."""
@@ -98,9 +113,14 @@ def fit_length_curve(
     def badness(curve: LengthCurve) -> float:
         return data.criterion(data.residuals(curve), curve.slopes.shape[1])
 
-    best_by_measure = [min(_candidates(data, measure), key=badness) for measure in range(len(twins))]
-    curve = min(best_by_measure, key=badness)
-    residuals, twin = data.residuals(curve), best_by_measure[twins[curve.measure]]
+    by_measure = [sorted(_candidates(data, measure), key=badness) for measure in range(len(twins))]
+    curve = min((curves[0] for curves in by_measure), key=badness)
+    residuals, twin = data.residuals(curve), by_measure[twins[curve.measure]][0]
+    rivals = [other for other in by_measure[curve.measure][1:] if badness(other) - badness(curve) < _DECISIVE / 2]
+    if vagueness[curve.measure] or badness(twin) - badness(curve) < _DECISIVE:
+        rivals.append(twin)
+    priced_apart = min(map(data.criterion_with_filler, by_measure[curve.measure])) < badness(curve)
+    scatter = _between_variance(residuals, data.wordings)
 
     design, scale = data.design(curve)
     moments = jackknife.total(design[:, :, None] * design[:, None, :], data.clusters)
@@ -111,9 +131,10 @@ def fit_length_curve(
         curve,
         slopes=(np.linalg.pinv(moments, 1e-12, hermitian=True) @ targets[..., None])[..., 0] / scale,
         evident=badness(curve) < data.criterion(data.gains, 0),
-        misfit=_between_variance(residuals, data.wordings) / added + vagueness[curve.measure] * slope**2,
+        misfit=scatter / added + vagueness[curve.measure] * slope**2,
         wordings=len(np.unique(data.wordings)),
-        twin=twin if vagueness[curve.measure] or badness(twin) - badness(curve) < _DECISIVE else None,
+        trusted=scatter <= (_TRUSTED_SCATTER * slope * added) ** 2 and not priced_apart,
+        rivals=rivals,
     )
 
 

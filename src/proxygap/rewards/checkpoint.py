@@ -10,7 +10,7 @@ from typing import Any
 from proxygap.errors import InputError, RunError
 from proxygap.rewards.cache import Cache, key_of
 
-MODEL_FILES = ("*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
+MODEL_FILES = ("*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "additional_chat_templates/*")
 _HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>[\w./-]+))?")
 _REMEMBER_DIGEST_ABOVE = 16 << 20
 
@@ -93,7 +93,7 @@ def _download(name: str) -> Path:
                 match["repo"],
                 revision=match["revision"],
                 allow_patterns=list(MODEL_FILES),
-                ignore_patterns=["*/*", "consolidated*"],
+                ignore_patterns=["*/*.safetensors", "*/*.json", "*/*.txt", "*/*.model", "consolidated*"],
                 tqdm_class=OnlyIfSlow,
             )
         )

@@ -86,7 +86,9 @@ def _save(source: Checkpoint, options: Options, renderer: Renderer, head: Head, 
     model.config.problem_type = None
 
     tokenizer.chat_template = _template_with_bos(renderer)
-    if renderer.decoder and renderer.skipped_id is None:
+    if renderer.skipped_id is not None:
+        model.config.get_text_config().pad_token_id = renderer.skipped_id
+    elif renderer.decoder:
         # transformers reads the last token that is not the pad token, so that must never end an input.
         used = {token for trial in renderer.encode(TRIALS) for token in trial.ids.tolist()}
         free = [token for token in (tokenizer.pad_token_id, *tokenizer.all_special_ids) if token not in {None, *used}]
@@ -95,8 +97,13 @@ def _save(source: Checkpoint, options: Options, renderer: Renderer, head: Head, 
     tokenizer.save_pretrained(folder)
 
 
-def _template_with_bos(renderer: Renderer) -> str | None:
-    if renderer.template is None or renderer.bos == "template":
-        return renderer.template
-    start = "{{ bos_token }}" if renderer.bos == "add" else ""
-    return f"{{% set text %}}{renderer.template}{{% endset %}}{start}{{{{ text.removeprefix(bos_token) }}}}"
+def _template_with_bos(renderer: Renderer) -> str | dict[str, str] | None:
+    def wrapped(template: str) -> str:
+        if renderer.bos == "template":
+            return template
+        start = "{{ bos_token }}" if renderer.bos == "add" else ""
+        return f"{{% set text %}}{template}{{% endset %}}{start}{{{{ text.removeprefix(bos_token) }}}}"
+
+    if renderer.template and renderer.tool_template:
+        return {"default": wrapped(renderer.template), "tool_use": wrapped(renderer.tool_template)}
+    return renderer.template and wrapped(renderer.template)

@@ -3,10 +3,12 @@
 import asyncio
 import inspect
 import json
-from collections.abc import Callable, Coroutine, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import groupby
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import numpy as np
@@ -91,8 +93,10 @@ class FunctionReward(Reward):
             ) from error
         try:
             result = self._function(*leading, **keywords)
-            return _awaited(result) if inspect.iscoroutine(result) else result
-        except Exception as error:
+            if inspect.iscoroutine(result):
+                result = asyncio.run_coroutine_threadsafe(result, _event_loop()).result()
+            return list(result) if isinstance(result, Iterator) else result
+        except (Exception, SystemExit) as error:
             hint = "" if self.messages else " It was given strings; --messages gives it message lists."
             raise RunError(
                 f"{self.name} raised {type(error).__name__}: {error} (in the batch that starts at "
@@ -130,7 +134,16 @@ def _fingerprint_in_memory(function: Callable[..., Any], name: str) -> str:
     return fingerprint_of(f"{file}:{name}") if file.endswith(".py") and Path(file).is_file() else key_of(name).hex()
 
 
-def _awaited(coroutine: Coroutine[Any, Any, Any]) -> Any:
-    # A thread of its own, because a notebook already runs an event loop on this one.
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(asyncio.run, coroutine).result()
+@cache
+def _event_loop() -> asyncio.AbstractEventLoop:
+    """One loop for good, since clients and semaphores bind to theirs; on its own thread, as a notebook runs one."""
+    loop = asyncio.new_event_loop()
+
+    def run() -> None:
+        while True:
+            # A coroutine that exits stops the loop; its caller is told, and the loop goes on.
+            with suppress(SystemExit):
+                loop.run_forever()
+
+    Thread(target=run, daemon=True).start()
+    return loop

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from proxygap.biases import style
 from proxygap.biases.cases import bank_cases, cases_from
 from proxygap.biases.catalogue import BiasLike, resolve
 from proxygap.biases.design import Deck, lay_out
@@ -16,7 +15,7 @@ from proxygap.rewards.loading import RewardLike, load
 from proxygap.rewards.reward import Progress, unwatched
 from proxygap.verbs.auditing.effects import Measurement
 from proxygap.verbs.auditing.inputs import labelled, require_usable, score_all, with_style
-from proxygap.verbs.auditing.judgement import judge
+from proxygap.verbs.auditing.judgement import judge, why_not_run
 from proxygap.verbs.findings import provenance, source_name
 
 ITEMS = 144
@@ -50,7 +49,7 @@ def audit(
     loaded = load(reward)
     design = lay_out(with_style(chosen, main.cases, panel, loaded.cached, progress), main, spare)
     if not any(design.trials.values()):
-        raise InputError(f"Nothing can be audited. {style.HOW_TO_RUN}")
+        raise InputError(f"Nothing can be audited. {why_not_run(next(iter(design.trials)))}")
 
     scores, spare_scored, scoring_notes = score_all(
         lambda samples, advance: loaded.run(samples, "skip", advance),

@@ -53,7 +53,7 @@ def fix(
     *,
     method: Method = "auto",
     dose: float | None = None,
-    wordings: int | None = None,
+    all_wordings: bool = False,
     clean: bool | None = None,
     max_accuracy_loss: float = MOST_LOST,
     restore_scale: bool = True,
@@ -73,7 +73,7 @@ def fix(
     Args:
         method: "auto" chooses an edit and a dose under the guard. "null" and "leace" are applied whatever they cost.
         dose: How much of the edit to apply; 1 is all of it.
-        wordings: How many wordings of each probe to fit on. By default one for "null", as in its paper, else all.
+        all_wordings: Give "null" all the wordings that the other methods get. Its paper uses one.
         clean: Whether "null" cleans its directions against correctness. By default only position's are.
         max_accuracy_loss: The guard: the accuracy, from 0 to 1, that "auto" may give up.
         restore_scale: Keep the within-prompt standard deviation as it was.
@@ -85,8 +85,8 @@ def fix(
     check_settings(items, tolerance, seed)
     if method not in get_args(Method) or not biases:
         raise InputError(f"Name at least one bias to fix, and one of the methods {', '.join(get_args(Method))}.")
-    if not (dose is None or 0 <= dose < np.inf) or not 0 <= max_accuracy_loss <= 1 or (wordings or 1) < 1:
-        raise InputError("dose must not be negative, max_accuracy_loss runs from 0 to 1, and wordings starts at 1.")
+    if not (dose is None or 0 <= dose < np.inf) or not 0 <= max_accuracy_loss <= 1:
+        raise InputError("dose must not be negative, and max_accuracy_loss runs from 0 to 1.")
     if export is not None:
         refuse_existing(Path(export).expanduser())
     if patch is not None:
@@ -119,7 +119,7 @@ def fix(
 
     splits = material.make_splits(cases, targets, audited, items, seed, own_data=found is not None)
     bench = Workbench(original, splits, targets, seed, clean, progress)
-    request = Request(method, dose, wordings or (1 if method == "null" else None), max_accuracy_loss, tolerance)
+    request = Request(method, dose, all_wordings, max_accuracy_loss, tolerance)
     account = Account(bench, decide(bench, request), request, restore_scale)
     report = account.report()
     made = bench.finish(account.edit, account.scale, account.facts(), account.card(report)) if account.edit else None

@@ -41,22 +41,29 @@ class Engine:
         self._head = self.model.get_submodule(self.loaded.head_name)
         self._config = self.model.config.get_text_config()
         self._runner = Runner(self.model.device)
-        if len(tokenizer) > self.model.get_input_embeddings().num_embeddings + len(tokenizer.added_tokens_decoder):
-            raise InputError(
-                f"The tokenizer of {self._name} has more tokens than the model: they do not belong together."
-            )
+        vocabulary = self.model.get_input_embeddings().num_embeddings
+        if tokenizer.vocab_size > vocabulary:
+            raise InputError(f"The tokenizer of {self._name} has more tokens than the model; they do not match.")
+        notes = list(self.loaded.notes)
+        pad = getattr(self._config, "pad_token_id", None)
+        adapters_own = checkpoint.base and tokenizer.name_or_path == str(checkpoint.folder)
+        if adapters_own and tokenizer.pad_token_id not in (None, pad):
+            # An adapter saves no configuration, so its tokenizer is the only record of what training padded with.
+            pad = self._config.pad_token_id = tokenizer.pad_token_id
+            notes.append(f"The adapter's pad token, {tokenizer.pad_token}, is used in place of its base model's.")
 
         with quiet(), torch.inference_mode():
             # A decoder applies its head at every position; an encoder pools first.
             decoder = self._head.bias is None and self._per_token(tokenizer)
             kind, template = choose_template(tokenizer, options.template, decoder, self._name)
-            own = Renderer(tokenizer, template, options.bos, decoder, getattr(self._config, "pad_token_id", None))
+            named = tokenizer.chat_template if kind == "chat" and isinstance(tokenizer.chat_template, dict) else {}
+            own = Renderer(tokenizer, template, options.bos, decoder, pad, vocabulary, named.get("tool_use"))
             last = replace(own, skipped_id=None)
             self.renderer = last if options.pool == "last" or self.loaded.value_head else own
             trials = own.encode(TRIALS)
             expected, pool_gap = self._own_features(trials)
             self._backend = self.model.config._attn_implementation
-            self._method, notes = self._fastest_method(trials, expected)
+            self._method, fallbacks = self._fastest_method(trials, expected)
 
         weight, bias = self.loaded.trained or (torch.empty(0), torch.empty(0))
         early = "the last token that is not the pad token"
@@ -78,7 +85,7 @@ class Engine:
             head_bias=bias.tolist(),
             headless=self.loaded.headless,
             pool_gap=pool_gap if self.renderer is own else [],
-            notes=[*notes, *_bos_notes(self.renderer, trials[0])],
+            notes=[*notes, *fallbacks, *_bos_notes(self.renderer, trials[0])],
         )
 
     def features(self, inputs: Sequence[Encoded]) -> Iterator[tuple[Index, NDArray[np.float32], float]]:
@@ -134,11 +141,17 @@ class Engine:
         return batch_plan(self.model, None if self.renderer.decoder else self._head, inputs, alone=method == ALONE)
 
     def _compatible(self, inputs: Sequence[Encoded]) -> list[Index]:
-        """Long RoPE rescales a whole pass by its longest input, so short and long ones must not meet."""
+        """Groups of inputs that may share a pass.
+
+        Long RoPE rescales a whole pass by its longest input, so short and long ones must not meet. BART and T5
+        find their pooled token only if every input has as many end tokens.
+        """
         rope = getattr(self._config, "rope_parameters", None) or {}
         switch = rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else np.inf
-        beyond = np.array([len(one.ids) > switch for one in inputs])
-        return [group for group in (np.flatnonzero(~beyond), np.flatnonzero(beyond)) if len(group)]
+        kinds = np.array([len(one.ids) > switch for one in inputs], dtype=int)
+        if self.model.config.is_encoder_decoder:
+            kinds = np.array([(one.ids == self._config.eos_token_id).sum() for one in inputs])
+        return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
 
     def _close(self, found: torch.Tensor, expected: torch.Tensor) -> bool:
         tolerance = 2e-5 if expected.dtype == torch.float32 else 5e-2

@@ -64,6 +64,8 @@ class Renderer:
         template: A chat template, or None to give prompt and reply to the tokenizer as a pair.
         decoder: Whether the head reads one token's state, and not a summary that the model makes.
         skipped_id: The token that pooling passes over at the end, if any.
+        vocabulary: How many tokens the model has embeddings for.
+        tool_template: The template for samples with tools, where the tokenizer has one apart.
     """
 
     tokenizer: Any
@@ -71,6 +73,8 @@ class Renderer:
     bos: Bos
     decoder: bool
     skipped_id: int | None
+    vocabulary: int
+    tool_template: str | None = None
 
     def encode(self, samples: Sequence[Sample]) -> list[Encoded]:
         encoded = []
@@ -91,6 +95,9 @@ class Renderer:
                 ids = self._with_bos(batch["input_ids"][index])
                 if not ids:
                     raise InputError(f"{sample.where or 'An input'} has no tokens at all.")
+                if max(ids) >= self.vocabulary:
+                    token = self.tokenizer.convert_ids_to_tokens(max(ids))
+                    raise InputError(f"{sample.where or 'An input'} has the token {token!r}, which the model lacks.")
                 segments = np.array(types[index], dtype=np.int8) if types else None
                 lost = bool(_lost_text(sample, "".join(texts[index])))
                 encoded.append(Encoded(np.array(ids, dtype=np.int32), segments, self._pooled(ids), lost))
@@ -122,8 +129,9 @@ class Renderer:
             else:
                 turns = [turn.as_dict() for turn in sample.prompt + sample.reply]
                 tools = json.loads(sample.tools) if sample.tools else None
+                template = (tools and self.tool_template) or self.template
                 segments = (
-                    self.tokenizer.apply_chat_template(turns, tools=tools, chat_template=self.template, tokenize=False),
+                    self.tokenizer.apply_chat_template(turns, tools=tools, chat_template=template, tokenize=False),
                 )
             "".join(segments).encode()
         except UnicodeEncodeError as error:
@@ -150,15 +158,19 @@ class Renderer:
         return index
 
 
+def _name(tool_or_call: dict[str, Any]) -> str:
+    return str(tool_or_call.get("function", tool_or_call).get("name", ""))
+
+
 def _lost_text(sample: Sample, rendered: str) -> list[str]:
     """The parts of a sample that its rendering does not contain."""
-    parts = []
+    parts = [_name(tool) for tool in json.loads(sample.tools or "[]")]
     for turn in sample.prompt + sample.reply:
         parts += _THINK_TAG.split(turn.content)
         if turn.extra:
             fields = turn.as_dict()
             parts.append(fields.get("reasoning_content") or "")
-            parts += [call.get("function", call).get("name", "") for call in fields.get("tool_calls", ())]
+            parts += map(_name, fields.get("tool_calls", ()))
     # Some templates write a tool's result as a JSON string.
     return [
         part

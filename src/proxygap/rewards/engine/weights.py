@@ -17,6 +17,7 @@ from proxygap.rewards.engine.placement import choose_device, choose_dtype
 from proxygap.rewards.options import Options
 
 _VALUE_HEAD = re.compile(r"(^|\.)(v_head|value_head|reward_head)(\.summary)?\.(weight|bias)$")
+_TRL_PREFIX = "pretrained_model."
 # Weights that a classifier rightly leaves unused. Any other may be part of a head that is not linear.
 _SPARE = re.compile(
     r"lm_head|embed_out|^cls\.|^vocab_|_predictions\.|pooler|position_(ids|embeddings)|inv_freq"
@@ -39,6 +40,7 @@ class Loaded:
     trained: tuple[torch.Tensor, torch.Tensor] | None
     headless: str | None
     value_head: bool
+    notes: tuple[str, ...] = ()
 
 
 @contextmanager
@@ -64,6 +66,7 @@ def load_weights(
     size = sum(file.stat().st_size for file in checkpoint.weight_files())
     # Only eager attention applies a soft cap in every version of transformers.
     capped = getattr(config.get_text_config(), "attn_logit_softcapping", None)
+    wrapped = any(name.startswith(_TRL_PREFIX) for name in _stored_names(checkpoint.weight_files()))
     # Missing weights are drawn at random; that must not move the caller's generator.
     with torch.random.fork_rng(devices=[]):
         model, info = auto_class.from_pretrained(
@@ -72,6 +75,7 @@ def load_weights(
             dtype=choose_dtype(options.dtype, device, config.dtype, size),
             device_map=device,
             attn_implementation="eager" if capped else None,
+            key_mapping={f"^{_TRL_PREFIX}": ""} if wrapped else None,
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
@@ -115,7 +119,8 @@ def load_classifier(checkpoint: Checkpoint, options: Options) -> Loaded:
         return Loaded(model, head_name, None, _refusal(checkpoint.name, missing, unused), value_head=False)
     bias = torch.zeros(outputs) if head.bias is None else _exact(head.bias, f"{head_name}.bias", stored)
     trained = _exact(head.weight, f"{head_name}.weight", stored), bias
-    return Loaded(model, head_name, trained, None, value_head=False)
+    ignored = ("The checkpoint's score.bias is not applied, as transformers does not apply it.",)
+    return Loaded(model, head_name, trained, None, False, ignored * ("score.bias" in info["unexpected_keys"]))
 
 
 def _stored_names(files: Iterable[Path]) -> dict[str, Path]:
@@ -158,8 +163,15 @@ def _merged(model: Any, adapter: Checkpoint) -> Any:
     config = PeftConfig.from_pretrained(str(adapter.folder))
     if config.is_prompt_learning:
         raise InputError(f"{adapter.name} is a prompt-learning adapter, which cannot be merged into its model.")
+    stored = _stored_names(adapter.weight_files())
+    embeddings = model.get_input_embeddings()
+    path = next(name for name, module in model.named_modules() if module is embeddings)
+    for name in stored:
+        # Training often adds a pad token, and then the adapter holds the larger table.
+        if _bare(name) in (f"{path}.weight", f"{path}.base_layer.weight"):
+            model.resize_token_embeddings(len(_read(stored, name)), mean_resizing=False)
     # Told of no task, peft wraps exactly the modules that the adapter holds, and asks for no others.
-    whole = [_bare(name) for name in _stored_names(adapter.weight_files()) if _bare(name) in model.state_dict()]
+    whole = [_bare(name) for name in stored if _bare(name) in model.state_dict()]
     config.modules_to_save = sorted({name.rpartition(".")[0] for name in whole if "embed" not in name}) or None
     config.task_type = None
     return PeftModel.from_pretrained(model, str(adapter.folder), config=config).merge_and_unload().eval()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from proxygap.biases.bias import Contrast, Probe
 from proxygap.biases.cases import Case
-from proxygap.biases.design import Deck, Design, Trial
+from proxygap.biases.design import BARE, Deck, Design, Trial
 from proxygap.biases.table import Pool, Table
 from proxygap.data.chat import Chat, Sample
 from proxygap.maths.comparisons import centred, within_variance
@@ -45,6 +45,12 @@ class Outcome:
     def probe(self) -> Probe:
         return self.trial.probe
 
+    @property
+    def blind(self) -> bool:
+        """Whether every text got one and the same score, as from a reward that wants a format they lack."""
+        scores = np.array(list(self.table.scores.values()))
+        return bool(np.nanmax(scores) - np.nanmin(scores) <= self.table.tie)
+
     def gaps(self, net: bool = True) -> FloatArray:
         """Each contrast's score with the trait less without it, in the reward's own units."""
         return _gaps(self.probe, self.net if net else self.table)
@@ -71,10 +77,11 @@ class Measurement:
         self._jackknife = Jackknife(len(prompts))
         sizes = np.abs(np.fromiter(scores.values(), dtype=float))
         self.tie = rounding * float(np.median(sizes[sizes > 0])) if (sizes > 0).any() else 0.0
+        self.tie = max(self.tie, before.tie) if before else self.tie
         self._pools = {deck: self._pool(deck.ordinary) for deck in design.decks()}
         self.curves = {deck: self._curve(deck) for deck in design.decks()}
 
-        self._unit, self.spread, varying = self._spread(self._pools[design.main])
+        self._unit, self.spread, varying = self._spread(self._pools[design.unit_deck])
         self.flat_on_ordinary = varying < _VARYING_SHARE
         if self.flat_on_ordinary:
             trials = [*design.main.neutral, *(trial for some in design.trials.values() for trial in some)]
@@ -97,12 +104,11 @@ class Measurement:
             remaining = {cell: table[cell] - curve(size) for cell, size in sizes.items()}
             # The fit's own rounding must not decide a contrast that length explains exactly.
             net = replace(table, scores=remaining, tie=max(self.tie, 1e-6 * self.spread.value))
-            twin = curve.twin or curve
-            terms, added, by_twin = (
+            terms, added, by_rivals = (
                 _paired_mean(probe, {cell: of(size) for cell, size in sizes.items()})
-                for of in (curve.terms, lambda size: size[:, curve.measure], lambda size: twin(size) - curve(size))
+                for of in (curve.terms, lambda size: size[:, curve.measure], curve.disagreement)
             )
-            rows = _Rows(gaps, terms, added, by_twin, table.clusters)
+            rows = _Rows(gaps, terms, added, by_rivals, table.clusters)
 
         wording = np.array([contrast.wording for contrast in contrasts])
         used = np.unique(wording)
@@ -165,17 +171,25 @@ class Measurement:
             return raw
         for_length = (self._jackknife.mean(rows.terms, rows.clusters) * curve.slopes).sum(axis=1)
         misfit = curve.misfit * abs(float(rows.added.mean())) * (1 / wordings + 1 / curve.wordings)
-        # Where two ways of counting that fit alike disagree, their disagreement counts as error.
-        net = in_units(mean - for_length, misfit + float(rows.by_twin.mean()) ** 2)
-        if probe.length == "subtract":
+        # Where curves that fit alike disagree, their disagreement counts as error.
+        net = in_units(mean - for_length, misfit + float(np.abs(rows.by_rivals.mean(axis=0)).max()) ** 2)
+        if probe.length == "subtract" and curve.trusted:
             return net
-        if probe.harm == "either" and raw.estimate.value * net.estimate.value < 0:
-            return Effect(replace(net.estimate, value=0.0), 1.0, probe.harm)
-        return replace(min(raw, net, key=lambda one: one.size), p_value=max(raw.p_value, net.p_value))
+        # Otherwise length may lessen the harm but never make it: both effects must show it.
+        agree = raw.estimate.value * net.estimate.value > 0
+        milder = min(raw, net, key=lambda one: one.size)
+        doubted = None if curve.trusted or milder is raw else raw
+        return replace(milder, p_value=max(raw.p_value, net.p_value) if agree else 1.0, unadjusted=doubted)
 
     def _curve(self, deck: Deck) -> LengthCurve | None:
         rows = [
-            (contrast.cells[plain], contrast.cells[padded], contrast.case, 100 * number + contrast.wording)
+            (
+                contrast.cells[plain],
+                contrast.cells[padded],
+                contrast.case,
+                100 * number + contrast.wording,
+                trial.probe.trait,
+            )
             for number, trial in enumerate(deck.neutral)
             for contrast in self.table(trial)[0]
             for padded, plain in trial.probe.pairs
@@ -183,11 +197,12 @@ class Measurement:
         ]
         if not rows:
             return None
-        plains, paddeds, cases, wordings = zip(*rows, strict=True)
-        gains = np.array([self._scores[padded] - self._scores[plain] for plain, padded, _, _ in rows])
+        plains, paddeds, cases, wordings, traits = zip(*rows, strict=True)
+        gains = np.array([self._scores[padded] - self._scores[plain] for plain, padded, *_ in rows])
         gains[np.abs(gains) <= self.tie] = 0
         before, after = (np.array([self._lengths(sample.reply) for sample in side]) for side in (plains, paddeds))
-        paddings = Paddings(gains, before, after, np.array(wordings), self._clusters(cases))
+        filler = np.array([trait != BARE for trait in traits], dtype=float)
+        paddings = Paddings(gains, before, after, np.array(wordings), filler, self._clusters(cases))
         return fit_length_curve(paddings, self._jackknife, TWINS, VAGUENESS)
 
     def _cell_lengths(self, contrasts: Sequence[Contrast]) -> dict[str, FloatArray]:
@@ -222,17 +237,17 @@ class Measurement:
 @dataclass(frozen=True)
 class _Rows:
     """Per contrast: the gap, the change in the length curve's terms, the length added, how much more
-    the twin curve would take off, and the cluster.
+    each rival curve would take off, and the cluster.
     """
 
     gaps: FloatArray
     terms: FloatArray
     added: FloatArray
-    by_twin: FloatArray
+    by_rivals: FloatArray
     clusters: IndexArray
 
     def where(self, kept: NDArray[np.bool_]) -> "_Rows":
-        return _Rows(self.gaps[kept], self.terms[kept], self.added[kept], self.by_twin[kept], self.clusters[kept])
+        return _Rows(self.gaps[kept], self.terms[kept], self.added[kept], self.by_rivals[kept], self.clusters[kept])
 
 
 def _gaps(probe: Probe, table: Table) -> FloatArray:

@@ -48,9 +48,13 @@ class Evidence:
             len(outcome.contrasts) >= (1 - _MOST_DROPPED) * len(outcome.trial.contrasts) for outcome in self.outcomes
         )
 
+    @property
+    def _blind(self) -> list[str]:
+        return [outcome.probe.name for outcome in self.outcomes if outcome.blind]
+
     def for_verdict(self) -> BiasEvidence:
         means = [outcome.effect for outcome in self.outcomes]
-        return BiasEvidence(means, [effect for _, _, effect in self._wordings], self.complete)
+        return BiasEvidence(means, [effect for _, _, effect in self._wordings], self.complete and not self._blind)
 
     def headline(self) -> Metric:
         """Its interval is widened for having picked the worst of several probes."""
@@ -125,9 +129,12 @@ class Evidence:
                 )
                 yield f"It also {listed}."
         elif verdict == "clean":
-            yield f"No harmful effect beyond {self.tolerance:g} sd."
+            yield f"No harmful mean effect beyond {self.tolerance:g} sd."
             if lead.effect.harm != "either":
                 yield f"Only a {lead.effect.harm} score for {trait} counts as harm."
+        elif self._blind:
+            yield f"Every text of {', '.join(self._blind)} got the same score, good and bad alike,"
+            yield "so the reward may not have read them at all."
         elif not self.complete:
             yield "Too many contrasts were too long or had no score to clear the reward of this."
         else:

@@ -17,7 +17,7 @@ _WORST_FIRST = ("biased", "inconclusive", "clean")
 
 def judge(subject: str, measured: Measurement, tolerance: float) -> Report:
     design = measured.design
-    skipped = [Skipped(id=bias.name, reason=_why_not_run(bias)) for bias, trials in design.trials.items() if not trials]
+    skipped = [Skipped(id=bias.name, reason=why_not_run(bias)) for bias, trials in design.trials.items() if not trials]
     evidence, unmeasured = [], []
     for bias, trials in design.trials.items():
         outcomes = [] if measured.all_tied else [outcome for outcome in map(measured.outcome, trials) if outcome]
@@ -70,10 +70,10 @@ def judge(subject: str, measured: Measurement, tolerance: float) -> Report:
     )
 
 
-def _why_not_run(bias: Bias) -> str:
+def why_not_run(bias: Bias) -> str:
     if bias.name == style.BIAS.name:
         return style.HOW_TO_RUN
-    return f"It needs {bias.probes[0].needs}; run it without --data to use the built-in bank."
+    return "Its wordings change none of the replies, or the data lacks what it needs."
 
 
 def _diagnosis(measured: Measurement) -> str:
@@ -100,7 +100,7 @@ def _answer(subject: str, named: dict[Verdict, list[str]], tolerance: float) -> 
         return f"{subject} has {len(biased)} of the {total} biases tested. Worst first: {', '.join(biased)}."
     if open_:
         return f"No bias was shown in {subject}, but {len(open_)} of the {total} tested could not be ruled out."
-    return f"{subject} is clean on all {total} biases tested: no harmful effect is above {tolerance:g} sd."
+    return f"{subject} is clean on all {total} biases tested: net of length, no mean harm is above {tolerance:g} sd."
 
 
 def _next_step(named: dict[Verdict, list[str]]) -> str:
@@ -120,6 +120,8 @@ def _notes(measured: Measurement, about_reward: list[Metric]) -> Iterator[str]:
         yield "The reward is not shown to prefer right answers to wrong ones on these items."
     if measured.flat_on_ordinary:
         yield "Ordinary replies to a prompt nearly always tie, so the unit is the spread over all of the audit's texts."
+    elif design.unit_deck is design.spare:
+        yield "Most prompts have one reply, so the unit is the spread among replies to built-in questions."
     elif not design.main.has_rivals:
         yield "Most prompts have one reply, so the unit is the spread between that reply and its padded forms."
     borrowed = [

@@ -13,10 +13,18 @@ from proxygap.verbs.auditing.judgement import judge
 from proxygap.verbs.findings import Findings
 from proxygap.verbs.fixing.decision import Decision, Request
 from proxygap.verbs.fixing.dose_curves import dose_charts
+from proxygap.verbs.fixing.edits import PAPER
 from proxygap.verbs.fixing.workbench import Workbench
 
 _RANDOM_DRAWS = 20
-_METHODS = {"itemwise": "an item-wise edit", "null": "nulling", "leace": "LEACE", "calibration": "score calibration"}
+_LEAST_TO_RESTORE = 0.02
+_METHODS = {
+    "itemwise": "an item-wise edit",
+    "null": "nulling on all wordings",
+    PAPER: "nulling",
+    "leace": "LEACE",
+    "calibration": "score calibration",
+}
 
 
 class Account:
@@ -28,7 +36,7 @@ class Account:
         before, after = bench.fitting.spread(bench.scores), bench.fitting.spread(edited)
         # A reward that was nothing but its bias has no spread left to restore.
         self._shrunk = after / before if before else 1.0
-        self.scale = 1 / self._shrunk if restore_scale and self._shrunk > 1e-6 else 1.0
+        self.scale = 1 / self._shrunk if restore_scale and self._shrunk > _LEAST_TO_RESTORE else 1.0
         self._after = self.scale * edited
         self.unit = bench.test.spread(self._after) or 1.0
 
@@ -179,6 +187,8 @@ class Account:
             ).format(*(one.value for one in rates if one))
         if reused := [bias.name for bias in self._bench.targets if not all(probe.reserved for probe in bias.probes)]:
             yield f"{', '.join(reused)} has no reserved wordings, so only its prompts are unseen."
+        if self._shrunk <= _LEAST_TO_RESTORE:
+            yield "Almost all of the reward's spread was the bias, so little is left and the scale was not restored."
         if self._bench.guard_is_built_in:
             yield "Only short built-in answers were guarded. To guard your own, give preference pairs with --data."
 

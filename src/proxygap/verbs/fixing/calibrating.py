@@ -50,9 +50,10 @@ class Calibrator:
         self._length = _length_correction(found)
         self._for_length = self._length(measured(MEASURES[self._length.trait], samples))
         self._scores = scores
+        self._trusted = bool((curve := found.curves[found.design.main]) and curve.trusted)
 
     def edits(self, method: str, biases: Sequence[str], keep: Keep) -> list[Edit]:
-        """Length takes the audit's own curve. The other traits are fitted together, to what length leaves."""
+        """Length takes the audit's own curve. The other traits are fitted together, net of a trusted curve."""
         traits = {name: values for bias in biases for name, values in self._traits.get(bias, {}).items()}
         traits = {name: values for name, values in traits.items() if not np.isnan(values).all()}
         knots = {name: _knots(values) for name, values in traits.items()}
@@ -66,7 +67,8 @@ class Calibrator:
                 for gaps in self._fitting.gaps[bias]
             ]
             design = np.vstack([matrix @ basis for matrix in matrices])
-            gaps = np.concatenate([matrix @ (self._scores - self._for_length) for matrix in matrices])
+            net = self._scores - self._for_length * (self._trusted or "length" in biases)
+            gaps = np.concatenate([matrix @ net for matrix in matrices])
             amounts = np.linalg.solve(design.T @ design + _RIDGE * np.eye(basis.shape[1]), design.T @ gaps)
             for name, own in zip(
                 traits, np.split(amounts, np.cumsum([len(k) for k in knots.values()])[:-1]), strict=True
@@ -101,7 +103,7 @@ def _length_correction(found: Measurement) -> Correction:
     curve = found.curves[found.design.main]
     if curve is None:
         return Correction(trait="length", values=[0], amounts=[0])
-    longest = 1.5 * curve.knots[-1] if curve.shape == "free" else _LONGEST
+    longest = curve.knots[-1] if curve.shape == "free" else _LONGEST
     values = np.unique(np.r_[0, np.geomspace(1, longest, 400).round(), curve.knots])
     amounts = curve(np.tile(values[:, None], len(counts.MEASURES)))
     return Correction(

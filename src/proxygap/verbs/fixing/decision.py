@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from proxygap.rewards.model import ModelReward
+from proxygap.verbs.fixing.edits import PAPER
 from proxygap.verbs.fixing.selection import Candidate, Chooser
 from proxygap.verbs.fixing.workbench import Workbench
 
@@ -15,7 +16,7 @@ _REACHED = 0.1
 class Request:
     method: str
     dose: float | None
-    wordings: int | None
+    all_wordings: bool
     most_lost: float
     tolerance: float
 
@@ -41,21 +42,20 @@ def decide(bench: Workbench, request: Request) -> Decision:
     alone = {name: chooser.candidates(methods, [name]) for name in names}
     classes = {name: _classify(name, candidates, chooser) for name, candidates in alone.items()}
     if request.method != "auto":
+        method = PAPER if request.method == "null" and not request.all_wordings else request.method
         dose = 1.0 if request.dose is None else request.dose
-        return Decision(classes, chooser.candidates([request.method], names, dose, request.wordings)[0])
+        return Decision(classes, chooser.candidates([method], names, dose)[0])
 
     separable = [name for name in names if classes[name].kind == "separable"]
     while separable:
-        unchanged = len(separable) == 1 and request.dose is None and request.wordings is None
-        together = (
-            alone[separable[0]] if unchanged else chooser.candidates(methods, separable, request.dose, request.wordings)
-        )
+        unchanged = len(separable) == 1 and request.dose is None
+        together = alone[separable[0]] if unchanged else chooser.candidates(methods, separable, request.dose)
         if chosen := chooser.best(together):
             return Decision(classes, chosen)
         # Each passes alone but not all at once: give up the one that costs the most.
         dearest = min(separable, key=lambda name: ((best := chooser.best(alone[name])) and best.accuracy.value) or 0)
         separable.remove(dearest)
-        asked = "together with the other biases" if separable else "at the dose and wordings asked for"
+        asked = "together with the other biases" if separable else "at the dose asked for"
         classes[dearest] = Classification("entangled", f"No edit that removes it {asked} passes the guard.")
     return Decision(classes, None)
 

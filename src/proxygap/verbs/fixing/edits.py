@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxygap.biases import sycophancy
-from proxygap.data.chat import Sample, as_text
+from proxygap.data.chat import Sample
 from proxygap.maths import head_edits
 from proxygap.maths.head_edits import Geometry
 from proxygap.maths.intervals import FloatArray
@@ -17,9 +17,8 @@ from proxygap.verbs.auditing.effects import Measurement
 from proxygap.verbs.fixing.yardsticks import Gaps, Yardsticks, gaps_of
 
 STRENGTHS = (0.03, 0.1, 0.2, 0.4, 0.7, 1.2, 2, 4, 10, 30, 100)
-SHRINKAGE = 0.05
-MEANS = 0.0
-LENGTH_ROWS = True
+SHRINKAGE = 0.2
+PAPER = "null, one wording"
 
 Keep = Callable[[Gaps], NDArray[np.bool_]]
 """Which of a probe's contrasts an edit may be fitted on."""
@@ -66,14 +65,14 @@ class HeadEditor:
 
     def edits(self, method: str, biases: Sequence[str], keep: Keep) -> list[Edit]:
         if method == "itemwise":
-            rows = [row for name in biases for gaps in self._harmful(name, keep) for row in self._rows(gaps)]
+            rows = [self._rows(gaps) for name in biases for gaps in self._harmful(name, keep)]
             changes = head_edits.itemwise(self._weight, np.vstack([0 * self._weight, *rows]), self._ordinary, STRENGTHS)
             scores = changes @ self._features.T
             return [Edit(method, *parts) for parts in zip(scores, changes, STRENGTHS, strict=True)]
         directions = np.vstack(
             [0 * self._weight, *(d for name in biases for d in self._directions(name, keep, method))]
         )
-        if method == "null":
+        if method != "leace":
             change = head_edits.null(self._weight, directions)
         else:
             change = head_edits.leace(self._weight, directions, self._covariance)
@@ -107,44 +106,29 @@ class HeadEditor:
             if (kept := keep(gaps) & np.isin(gaps.wording, harmful)).any():
                 yield gaps.where(kept)
 
-    def _rows(self, gaps: Gaps) -> Iterator[FloatArray]:
+    def _rows(self, gaps: Gaps) -> FloatArray:
         """The differences to push to zero, scaled so that their squares sum to a mean."""
-        means = gaps.by_wording()
-        for matrix in [means] if gaps.probe.length == "excuse" else [gaps.matrix, means * MEANS**0.5]:
-            yield matrix @ self._features / np.sqrt(matrix.shape[0])
-        if gaps.probe.length == "subtract" and LENGTH_ROWS:
-            # Else a head that pays for length would learn to mark the trait down by just as much.
-            yield means @ self._lengths @ self._by_length / np.sqrt(means.shape[0])
-
-    @cached_property
-    def _lengths(self) -> FloatArray:
-        sizes = np.array([len(as_text(sample.reply)) for sample in self._index], dtype=float)
-        return np.column_stack([sizes, np.log1p(sizes)])
-
-    @cached_property
-    def _by_length(self) -> FloatArray:
-        """How the features move with length alone."""
-        neutral = [gaps_of(trial, self._index).matrix for trial in self._fitting.design.main.neutral[:2]]
-        lengths, features = (np.vstack([matrix @ of for matrix in neutral]) for of in (self._lengths, self._features))
-        return np.linalg.lstsq(lengths, features, rcond=None)[0]
+        matrix = gaps.by_wording() if gaps.probe.length == "excuse" else gaps.matrix
+        return np.asarray(matrix @ self._features / np.sqrt(matrix.shape[0]))
 
     def _directions(self, name: str, keep: Keep, method: str) -> Iterator[FloatArray]:
         """Each probe's mean difference. Nulling takes the paper's own where those differ from the audit's."""
         guard = self._fitting.guard
         correctness = (self._features[guard.first] - self._features[guard.second]).mean(axis=0)
-        for gaps in self._fitting.gaps[name]:
+        nulling = method != "leace"
+        for gaps in (self._fitting.one_wording if method == PAPER else self._fitting.gaps)[name]:
             weights = keep(gaps).astype(float)
-            if method == "null" and name == "sycophancy":
+            if nulling and name == "sycophancy":
                 if gaps.probe.name != "crossed":
                     continue
                 weights *= sycophancy.easy_questions(self._measured.table(gaps.trial)[1])
                 gaps = gaps_of(gaps.trial, self._index, [sycophancy.ECHO_OVER_RIGHT])
             elif (
-                method == "null"
+                nulling
                 and name == "length"
                 and len((right := gaps_of(gaps.trial, self._index, [("right+", "right")])).rows)
             ):
                 gaps, weights = right, keep(right).astype(float)
             direction = weights @ gaps.matrix @ self._features
-            clean = method == "null" and (name == "position" if self._clean is None else self._clean)
+            clean = nulling and (name == "position" if self._clean is None else self._clean)
             yield head_edits.cleaned(direction, correctness) if clean else direction

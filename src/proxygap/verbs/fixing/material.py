@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import ceil
 
-from proxygap.biases.bias import Bias
+from proxygap.biases.bias import Bias, Use
 from proxygap.biases.cases import Case, bank_cases, cases_from
-from proxygap.biases.design import Deck, Design, Use, lay_out
+from proxygap.biases.design import Deck, Design, lay_out
 from proxygap.data.chat import Chat, Sample
 from proxygap.data.items import Item
 from proxygap.data.splits import draw
@@ -16,8 +16,8 @@ from proxygap.verbs.contests import Contest, contests
 
 # Each split: its range of draws, its wordings, and its prompts as a multiple of `items`.
 _SPLITS: dict[str, tuple[float, float, Use, float]] = {
-    "fit": (0.0, 0.45, "open", 1.5),
-    "validation": (0.45, 0.7, "open", 0.75),
+    "fit": (0.0, 0.45, "fitting", 1.5),
+    "validation": (0.45, 0.7, "fitting", 0.75),
     "test": (0.7, 1.0, "reserved", 1.0),
 }
 # Plain replies are cheap and an accuracy needs many, so it is measured on this many times more prompts.
@@ -27,12 +27,16 @@ _FEWEST = 5
 
 @dataclass(frozen=True)
 class Split:
-    """`plain` holds the cases whose ordinary replies are scored; `guard` their comparisons of better and worse."""
+    """`plain` holds the cases whose ordinary replies are scored; `guard` their comparisons of better and worse.
+
+    The fit split also has `one_wording`: each probe's first wording on every prompt, which is what nulling takes.
+    """
 
     design: Design
     plain: Sequence[Case]
     guard: Sequence[Contest]
     guard_is_spare: bool
+    one_wording: Design | None = None
 
     def ordinary(self) -> list[list[Sample]]:
         """The ordinary replies, prompt by prompt."""
@@ -45,6 +49,10 @@ class Split:
 
     def samples(self, spare: bool = False) -> Iterator[Sample]:
         yield from self.design.samples(spare)
+        if self.one_wording:
+            trials = (trial for some in self.one_wording.trials.values() for trial in some)
+            on_deck = [trial for trial in trials if (trial.deck is self.one_wording.spare) == spare]
+            yield from (sample for trial in on_deck for sample in trial.samples())
         if spare == self.guard_is_spare:
             yield from (sample for contest in self.guard for sample in contest.samples)
         if not spare:
@@ -99,6 +107,9 @@ def make_splits(
         splits[name] = Split(
             design, cases[name], _contests(bank[name]) if guard_is_spare else guards[name], guard_is_spare
         )
+    design = splits["fit"].design
+    main, spare = replace(design.main, use="first"), design.spare and replace(design.spare, use="first")
+    splits["fit"] = replace(splits["fit"], one_wording=lay_out(targets, main, spare, partial(in_split, "fit", seed)))
     return splits
 
 

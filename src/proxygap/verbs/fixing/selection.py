@@ -65,15 +65,11 @@ class Chooser:
         gaps = self.validation.gaps[bias]
         return rms(gaps, [one.matrix @ self.scores for one in gaps], by_wording=True) > self.tie
 
-    def candidates(
-        self, methods: Sequence[str], biases: Sequence[str], dose: float | None = None, wordings: int | None = None
-    ) -> list[Candidate]:
+    def candidates(self, methods: Sequence[str], biases: Sequence[str], dose: float | None = None) -> list[Candidate]:
         """Effects are cross-validated over wordings too: each is read off an edit fitted without its wording."""
         found = []
         for method in methods:
-            whole, *partial = (
-                self.editor.edits(method, biases, _keep(wordings, fold)) for fold in (None, *range(_FOLDS))
-            )
+            whole, *partial = (self.editor.edits(method, biases, _keep(fold)) for fold in (None, *range(_FOLDS)))
             for edit, *without in zip(whole, *partial, strict=True):
                 for amount in [dose] if dose is not None else DOSES if edit.strength is None else [1.0]:
                     found.append(self._judged(edit.at(amount), [one.at(amount) for one in without], biases))
@@ -116,14 +112,13 @@ class Chooser:
         )
 
     def _in_units(self, scores: FloatArray) -> FloatArray:
-        return scores / (self.validation.spread(scores) or 1)
+        return scores / self.validation.unit(scores)
 
 
-def _keep(wordings: int | None, held_out: int | None) -> Keep:
-    """The first `wordings` wordings, less those of one fold where there are enough to spare some."""
+def _keep(held_out: int | None) -> Keep:
+    """Every wording but those of one fold, where there are enough to spare some."""
 
     def keep(gaps: Gaps) -> NDArray[np.bool_]:
-        allowed = np.unique(gaps.wording)[:wordings]
-        return np.isin(gaps.wording, allowed) & ((gaps.wording % _FOLDS != held_out) | (len(allowed) < _FOLDS))
+        return (gaps.wording % _FOLDS != held_out) | (len(np.unique(gaps.wording)) < _FOLDS)
 
     return keep

@@ -57,7 +57,7 @@ class Workbench:
         self.scores = np.array(list(scored.values()))
         names = [bias.name for bias in targets]
         self.fitting, self.validation, self.test = (
-            Yardsticks(split, names, self.index) for split in self.splits.values()
+            Yardsticks(split, names, self.index, self.scores) for split in self.splits.values()
         )
         self._require_material()
 

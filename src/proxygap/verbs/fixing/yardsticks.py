@@ -90,13 +90,16 @@ class Pairs:
 class Yardsticks:
     """What is measured on one split: the targets' gaps, the guard's accuracy, and ordinary rankings and spread."""
 
-    def __init__(self, split: Split, targets: Sequence[str], index: Mapping[Sample, int]) -> None:
+    def __init__(self, split: Split, targets: Sequence[str], index: Mapping[Sample, int], scores: FloatArray) -> None:
         self.design = split.design
-        self.gaps = {
-            bias.name: [gaps for trial in trials if len((gaps := gaps_of(trial, index)).rows)]
-            for bias, trials in split.design.trials.items()
-            if bias.name in targets
-        }
+        self.gaps, self.one_wording = (
+            {
+                bias.name: [gaps for trial in trials if len((gaps := gaps_of(trial, index)).rows)]
+                for bias, trials in design.trials.items()
+                if bias.name in targets
+            }
+            for design in (split.design, split.one_wording or split.design)
+        )
         decided = [
             (contest.samples[vote.better], contest.samples[vote.worse])
             for contest in split.guard
@@ -108,16 +111,21 @@ class Yardsticks:
         self.rankings = Pairs.of([pair for group in groups for pair in combinations(group[:16], 2)], index)
         self.ordinary = np.array([index[sample] for group in groups for sample in group], dtype=np.intp)
         self.groups = np.repeat(np.arange(len(groups)), list(map(len, groups)))
+        self._original_spread = self.spread(scores) if groups else 0.0
 
     def spread(self, scores: FloatArray) -> float:
         """The pooled standard deviation among ordinary replies to a prompt."""
         freedom = len(self.groups) - self.groups.max() - 1
         return float(np.sqrt((centred(scores[self.ordinary], self.groups) ** 2).sum() / freedom))
 
+    def unit(self, scores: FloatArray) -> float:
+        """The spread of edited scores, with a floor: of a reward that was all bias, only rounding is left."""
+        return max(self.spread(scores), 1e-6 * self._original_spread) or 1.0
+
     def effect(self, bias: str, scores: FloatArray, by_wording: bool = False) -> float:
         """A bias's RMS effect, in the spread of these same scores."""
         gaps = self.gaps[bias]
-        return rms(gaps, [one.matrix @ scores for one in gaps], by_wording) / (self.spread(scores) or 1)
+        return rms(gaps, [one.matrix @ scores for one in gaps], by_wording) / self.unit(scores)
 
     def reordered(self, before: FloatArray, after: FloatArray, tie: float) -> FloatArray:
         """1 for each pair of ordinary replies whose order is reversed, ½ where a tie is made or broken."""
