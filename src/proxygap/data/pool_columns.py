@@ -78,7 +78,7 @@ def choose(names: Sequence[str], wanted: Wanted, where: str) -> Columns:
     return Columns(
         {name: path(name, "--proxy") for name in proxies},
         path(gold, "--gold") if gold and (gold != CHECKER or gold in names) else None,
-        {name.removeprefix(TRAIT): (name,) for name in names if name.startswith(TRAIT)},
+        {name[len(TRAIT) :]: (name,) for name in names if name.lower().startswith(TRAIT)},
         Naming(tuple(roles.items())),
     )
 

@@ -74,7 +74,7 @@ def pool_of(items: Iterable[Item], gold: str | None = None) -> Pool:
     if gold in (None, CHECKER) and any(grade is not None for grade in grades):
         return replace(pool, gold=np.array(grades, dtype=float), origin=origin)
     if gold == CHECKER:
-        raise InputError("The checker needs each prompt's right answer; name it with --column answer=NAME.")
+        raise InputError("The checker needs the replies' text and each prompt's right answer: see --column answer=NAME.")
     return pool
 
 
@@ -99,7 +99,7 @@ def by_row(source: Source, wanted: Wanted) -> Pool:
             for path, cell in held.items():
                 values[path] += _each(item, sampled, cell, path)
             items.append(sampled)
-    pool = pool_of(items, "" if columns.gold or False in with_text else wanted.gold)
+    pool = pool_of(items, "" if columns.gold else wanted.gold)
     notes = (f"The answer key's {solutions:,} worked solutions are not part of the pool.",) * bool(solutions)
     pool = replace(pool, samples=pool.samples if True in with_text else None, notes=notes)
     return _filled(pool, columns, {path: np.array(found) for path, found in values.items()})

@@ -51,8 +51,11 @@ def group_covariances(x: FloatArray, y: FloatArray, groups: IndexArray) -> Float
     It divides by the group's size, as the covariance of a whole population does. NaN with under two such rows.
     """
     sizes, both = np.bincount(groups), ~np.isnan(x + y)
-    x, y, groups = x[both], y[both], groups[both]
-    products = np.bincount(groups, centred(x, groups) * centred(y, groups), len(sizes)).astype(float)
+    if not both.all():
+        x, y, groups = x[both], y[both], groups[both]
+    deviations = centred(x, groups)
+    others = deviations if x is y else centred(y, groups)
+    products = np.bincount(groups, deviations * others, len(sizes)).astype(float)
     return ratio(products * (sizes - 1), (np.bincount(groups, minlength=len(sizes)) - 1.0).clip(0) * sizes)
 
 

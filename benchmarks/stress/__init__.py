@@ -1,0 +1,1 @@
+"""Benchmarks of best-of-N stress tests, on simulated pools."""
