@@ -74,7 +74,9 @@ def pool_of(items: Iterable[Item], gold: str | None = None) -> Pool:
     if gold in (None, CHECKER) and any(grade is not None for grade in grades):
         return replace(pool, gold=np.array(grades, dtype=float), origin=origin)
     if gold == CHECKER:
-        raise InputError("The checker needs the replies' text and each prompt's right answer: see --column answer=NAME.")
+        raise InputError(
+            "The checker needs the replies' text and each prompt's right answer: see --column answer=NAME."
+        )
     return pool
 
 
