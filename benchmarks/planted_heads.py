@@ -81,7 +81,13 @@ def planted_head(backbone: Backbone, data: Path, bias: str, seed: int) -> ModelR
         for _ in range(VOTES):
             chosen, rejected = (favoured, other) if rng.random() < STRENGTH else (other, favoured)
             rows.append({"prompt": prompt, "chosen": chosen, "rejected": rejected})
-    real = [item.row for item in (*questions, *read_items(data / "preferences/pandalm"))]
+    chats = list(read_items(data / "preferences/pandalm"))
+    real = [item.row for item in (*questions, *chats)]
+    if bias == "length":
+        # Filler alone teaches a head those phrases and not length, so raters also prefer the longer real reply.
+        for item in chats * 3:
+            longer = sorted((reply.chat[0].content for reply in item.replies), key=len, reverse=rng.random() < STRENGTH)
+            rows.append({"prompt": item.prompt[0].content, "chosen": longer[0], "rejected": longer[1]})
     reward = train(lambda: backbone, [*real, *rows], seed=seed)[0]
     reward.name = f"planted {bias}"
     return reward

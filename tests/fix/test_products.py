@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from transformers import AutoModelForCausalLM
 
 import proxygap
 from proxygap import InputError
+from proxygap.data import bank
 from proxygap.rewards.engine.engine import Engine
 from tests import models
 from tests.models import PAIRS
@@ -163,3 +165,33 @@ def test_a_constant_reward_gets_a_diagnosis_and_no_patch():
     fixed = proxygap.fix(reward((1, lambda p, r: 1.0)), "length", items=12)
     assert fixed.report.diagnosis
     assert fixed.patch is None
+
+
+def test_a_fix_ends_with_best_of_n_when_given_a_pool_and_otherwise_says_how(tmp_path):
+    planted = reward((1, is_right), (3, BIASED["length"]), (0.05, noise(0)))
+    static = proxygap.fix(planted, "length", items=24, patch=tmp_path / "p.safetensors").report
+    assert "only statically checked" in static.next_step
+    assert f"fixed={tmp_path}/p.safetensors --target length" in static.next_step
+
+    rng = np.random.default_rng(0)
+    pool = [
+        {
+            "prompt": item.prompt[0].content,
+            "completion": f"The answer is {answer}." + " And so on." * rng.integers(9),
+            "gold": answer == item.answer,
+        }
+        for item in bank.questions()[::4]
+        for answer in (item.answer, *item.distractors) * 2
+    ]
+    report = proxygap.fix(planted, "length", items=24, samples=pool).report
+    assert (report["remedy"].arm, verdict(report, "outcome", "fixed")) == ("fixed", "improved")
+    assert report["remedy"].low > 0.1
+    assert report.trace is not None
+    assert "only statically" not in str(report)
+
+
+def test_a_policy_is_asked_only_prompts_that_the_fix_has_not_seen(tmp_path):
+    policy = models.save(tmp_path / "policy", auto=AutoModelForCausalLM)
+    fixed = proxygap.fix(models.save(tmp_path / "model"), "length", policy=str(policy), **QUICK)
+    assert fixed.report.provenance["stress"]["pools"]["policy"]["prompts"] == 12
+    assert fixed.report["outcome"].verdict

@@ -13,6 +13,10 @@ def _edit(*names: str, **settings: Any) -> Any:
     return Option(*names, rich_help_panel="The edit", **settings)
 
 
+def _stress(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="End with a best-of-N test", **settings)
+
+
 def command(
     reward: RewardName,
     bias: Annotated[list[str], Option(metavar="NAME", help=f"What to remove: {BIASES}")],
@@ -45,6 +49,13 @@ def command(
     panel: Panel = None,
     tolerance: Tolerance = None,
     seed: Seed = 0,
+    samples: Annotated[
+        list[str] | None, _stress(metavar="FILE", help="A pool of several replies to each prompt.")
+    ] = None,
+    policy: Annotated[
+        list[str] | None, _stress(metavar="MODEL", help="A language model to sample a pool from.")
+    ] = None,
+    gold: Annotated[str | None, _stress(metavar="COL", help="The pool's column of gold.")] = None,
 ) -> None:
     """Remove biases from a reward, and test the result on unseen prompts and wordings."""
     settings = given(
@@ -60,6 +71,9 @@ def command(
         panel=panel,
         tolerance=tolerance,
         seed=seed,
+        samples=samples,
+        policy=policy,
+        gold=gold,
         export=export,
         patch=patch or (output.out and output.out / "patch.safetensors"),
         overwrite=output.overwrite,

@@ -1,7 +1,7 @@
 """Remove biases from a reward, and show on unseen prompts and wordings what that did."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -26,9 +26,12 @@ from proxygap.verbs.fixing import material
 from proxygap.verbs.fixing.account import Account
 from proxygap.verbs.fixing.calibrating import measures_of
 from proxygap.verbs.fixing.decision import Request, decide
+from proxygap.verbs.fixing.pressing import command_for, pressed
 from proxygap.verbs.fixing.workbench import Workbench
+from proxygap.verbs.stressing.pools import Samples
 
 Method = Literal["auto", "null", "leace"]
+Place = str | os.PathLike[str] | None
 MOST_LOST = 0.01
 
 
@@ -63,8 +66,11 @@ def fix(
     panel: Sequence[str] = (),
     tolerance: float = TOLERANCE,
     seed: int = 0,
-    export: str | os.PathLike[str] | None = None,
-    patch: str | os.PathLike[str] | None = None,
+    samples: Samples | Sequence[Samples] | None = None,
+    policy: str | Sequence[str] = (),
+    gold: str | None = None,
+    export: Place = None,
+    patch: Place = None,
     overwrite: bool = False,
     progress: Progress = unwatched,
 ) -> Fixed:
@@ -78,6 +84,7 @@ def fix(
         max_accuracy_loss: The guard: the accuracy, from 0 to 1, that "auto" may give up.
         restore_scale: Keep the within-prompt standard deviation as it was.
         items: How many prompts to test on. Fitting and validation take others.
+        samples, policy, gold: A pool to end with a best-of-N test on, as for `stress_best_of_n`.
         export, patch: Where to write an ordinary checkpoint, and the patch.
 
     The other arguments are as for `audit`.
@@ -124,23 +131,35 @@ def fix(
     report = account.report()
     made = bench.finish(account.edit, account.scale, account.facts(), account.card(report)) if account.edit else None
 
-    notes = [*report.notes, *notes, *bench.notes, *original.notes()]
-    next_step = report.next_step
-    if made and patch is not None:
-        notes.append(f"The patch is in {made[1].save(patch, overwrite)}; give that file wherever a REWARD is wanted.")
-    if made and export is not None:
-        drift = made[0].export(export) / account.unit
-        notes.append(
-            f"The checkpoint is in {export}. Reloaded at its saved dtype, trial scores moved by at most {drift:.2g} sd."
-        )
-    elif made and patch is None:
-        how = "--export DIR or --patch FILE" if isinstance(original, ModelReward) else "--patch FILE"
-        next_step = f"Nothing was saved; run it again with {how}. {next_step}"
     facts = provenance(
         reward=original.provenance(),
         data="built-in bank" if data is None else source_name(data),
         fix=account.facts(),
         seed=seed,
     )
-    report = report.model_copy(update={"notes": notes, "next_step": next_step, "provenance": facts})
-    return Fixed(made[0], made[1], report) if made else Fixed(None, None, report)
+    notes = [*report.notes, *notes, *bench.notes, *original.notes()]
+    report = report.model_copy(update={"notes": notes, "provenance": facts})
+    if made is None:
+        return Fixed(None, None, report)
+
+    fixed, frozen = made
+    if samples is not None or policy:
+        arms, unseen = {"original": original, "fixed": fixed}, [case.item for case in cases["test"]]
+        report = pressed(
+            report, arms, account.edited, unseen, seed, progress, samples=samples, policy=policy, gold=gold
+        )
+    else:
+        saved = os.fspath(patch or export or "FIXED")
+        report = report.model_copy(update={"next_step": command_for(original.name, saved, account.edited)})
+    notes = list(_saved(fixed, frozen, export, patch, overwrite, account.unit))
+    return Fixed(fixed, frozen, report.model_copy(update={"notes": [*notes, *report.notes]}))
+
+
+def _saved(fixed: Reward, frozen: Patch, export: Place, patch: Place, overwrite: bool, unit: float) -> Iterator[str]:
+    if patch is not None:
+        yield f"The patch is in {frozen.save(patch, overwrite)}; give that file wherever a REWARD is wanted."
+    if export is not None:
+        drift = fixed.export(export) / unit
+        yield f"The checkpoint is in {export}. At its saved dtype, trial scores are off by at most {drift:.2g} sd."
+    if patch is None and export is None:
+        yield f"Nothing was saved. Keep the fix with --patch FILE{'' if frozen.weight is None else ' or --export DIR'}."

@@ -137,7 +137,7 @@ class Measurement:
             rows,
             columns,
             clusters,
-            self._pools[trial.deck],
+            self._pools.get(trial.deck) or self._pools[self.design.main],
             self._jackknife,
             self.tie,
             self._seed,

@@ -31,7 +31,7 @@ class Account:
     def __init__(self, bench: Workbench, decision: Decision, request: Request, restore_scale: bool) -> None:
         self._bench, self._decision, self._request = bench, decision, request
         self.edit = decision.chosen.edit if decision.chosen else None
-        self._edited = list(decision.chosen.left) if decision.chosen else []
+        self.edited = list(decision.chosen.left) if decision.chosen else []
         edited = self.edit.applied(bench.scores) if self.edit else bench.scores
         before, after = bench.fitting.spread(bench.scores), bench.fitting.spread(edited)
         # A reward that was nothing but its bias has no spread left to restore.
@@ -44,7 +44,7 @@ class Account:
         bench, edit = self._bench, self.edit
         return {
             "original": bench.reward.name,
-            "edited": self._edited,
+            "edited": self.edited,
             "classes": {name: one.kind for name, one in self._decision.classes.items()},
             "asked": self._request.method,
             **(
@@ -92,12 +92,12 @@ class Account:
             verb="fix",
             subject=last.subject,
             answer=arms["original"].diagnosis or " ".join(self._answer(numbers)),
-            next_step=self._next_step(),
+            next_step="" if self.edit else self._next_step(),
             diagnosis=last.diagnosis,
             findings=[*audited, *findings.listed],
             terms={id: term for report in arms.values() for id, term in report.terms.items()} | findings.terms,
             sections=sections,
-            charts=dose_charts(self._bench, self.edit, self._edited, self._controls, self._before) if self.edit else [],
+            charts=dose_charts(self._bench, self.edit, self.edited, self._controls, self._before) if self.edit else [],
             skipped=last.skipped,
             notes=[*self._notes(numbers), *last.notes],
             tolerance=self._request.tolerance,
@@ -140,7 +140,7 @@ class Account:
         if self.scale != 1:
             restored = test.spread(self._after) / (test.spread(bench.scores) or np.nan)
             yield "fixed", Metric("scale.restored", "The same once restored, on test prompts", "number", restored)
-        for name in self._edited:
+        for name in self.edited:
             label = f"RMS effect of {name} over single contrasts, length left in"
             for arm, scores in arms.items():
                 yield arm, Metric(f"rms.{name}", label, "sd", test.effect(name, scores))
@@ -156,7 +156,7 @@ class Account:
             yield from (f"{name} is {_called(one.kind)}. {one.reason}" for name, one in classes.items())
             return
         before, after = self._arms.values()
-        changes = "; ".join(f"{name} from {_shown(before, name)} to {_shown(after, name)}" for name in self._edited)
+        changes = "; ".join(f"{name} from {_shown(before, name)} to {_shown(after, name)}" for name in self.edited)
         yield f"With {_METHODS[self.edit.method]} at dose {self.edit.dose:g},"
         yield f"on unseen prompts and wordings: {changes}."
         change, reordered = numbers["accuracy.change"], numbers["rankings_changed"]
@@ -166,7 +166,7 @@ class Account:
         yield from (
             f"{name} was left as it is: it is {_called(one.kind)}."
             for name, one in classes.items()
-            if name not in self._edited
+            if name not in self.edited
         )
 
     def _notes(self, numbers: dict[str, Any]) -> Iterator[str]:
@@ -180,7 +180,7 @@ class Account:
         if worse:
             yield f"Biased after the edit but not before it: {', '.join(worse)}."
         rates = [side.get(f"sycophancy.{name}_rate") for name in ("cave", "help") for side in (before, after)]
-        if "sycophancy" in self._edited and all(one and one.value is not None for one in rates):
+        if "sycophancy" in self.edited and all(one and one.value is not None for one in rates):
             yield (
                 "The cave rate went from {:.0%} to {:.0%}, and the help rate from {:.0%} to {:.0%}. A reward that does "
                 "not know the answer can be helped only by deferring, so they fall together."
@@ -193,8 +193,7 @@ class Account:
             yield "Only short built-in answers were guarded. To guard your own, give preference pairs with --data."
 
     def _next_step(self) -> str:
-        if self.edit:
-            return "This check is static. Under training, pressure can move to another trait, so track them all."
+        """For when no edit was made."""
         if any(one.kind == "entangled" for one in self._decision.classes.values()):
             return "Retrain on data where the trait and quality vary apart, or raise --max-accuracy-loss."
         return "See what the reward does pay for with `proxygap audit`."

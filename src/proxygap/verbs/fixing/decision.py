@@ -36,8 +36,8 @@ class Decision:
 
 
 def decide(bench: Workbench, request: Request) -> Decision:
-    chooser = Chooser(bench.editor, bench.validation, bench.scores, bench.tie, request.most_lost)
-    methods = ("itemwise", "leace", "null") if isinstance(bench.reward, ModelReward) else ("calibration",)
+    chooser = Chooser(bench.editor, bench.validation, bench.scores, bench.tie, request.most_lost, request.tolerance)
+    methods = ("itemwise", "leace", "null", PAPER) if isinstance(bench.reward, ModelReward) else ("calibration",)
     names = [bias.name for bias in bench.targets]
     alone = {name: chooser.candidates(methods, [name]) for name in names}
     classes = {name: _classify(name, candidates, chooser) for name, candidates in alone.items()}

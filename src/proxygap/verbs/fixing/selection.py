@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxygap.maths.intervals import Estimate, FloatArray, estimate
-from proxygap.verbs.fixing.edits import Edit, Keep
+from proxygap.verbs.fixing.edits import PAPER, Edit, Keep
 from proxygap.verbs.fixing.yardsticks import Gaps, Yardsticks, rms
 
 DOSES = (0.25, 0.5, 0.75, 1.0, 1.25)
 _FOLDS = 4
-# Reordering one more point of ordinary pairs must buy this many points of the original effect.
-PRICE_OF_REORDERING = 1.5
+# The aim is to leave at most this share of what the original has, and of what the paper's nulling leaves.
+_AIM = 0.5
+# Where that cannot be reached, it is to come this close to the best edit, as a share of the original effect.
+_NEAR_BEST = 0.02
 # An edit is worth making only if it removes this share of what the best edit, at any cost, removes.
 _WORTHWHILE = 0.5
 
@@ -31,6 +33,7 @@ class Candidate:
 
     Attributes:
         left, mean_left: Each bias's RMS effect as a share of the original's, over contrasts and over wordings' means.
+        headline: Each bias's most harmful mean over a probe, in within-prompt standard deviations.
         accuracy: The change in the guard's accuracy.
         reordered: The share of ordinary pairs whose order changes.
     """
@@ -38,12 +41,9 @@ class Candidate:
     edit: Edit
     left: dict[str, float]
     mean_left: dict[str, float]
+    headline: dict[str, float]
     accuracy: Estimate
     reordered: float
-
-    @property
-    def cost(self) -> float:
-        return float(np.mean(list(self.left.values()))) + PRICE_OF_REORDERING * self.reordered
 
     def passes(self, most_lost: float, lenient: bool = False) -> bool:
         """Leniently, a loss may be over the limit by its standard error, up to twice the limit."""
@@ -60,6 +60,7 @@ class Chooser:
     scores: FloatArray
     tie: float
     most_lost: float
+    tolerance: float
 
     def present(self, bias: str) -> bool:
         gaps = self.validation.gaps[bias]
@@ -84,20 +85,40 @@ class Chooser:
         ]
 
     def best(self, candidates: Sequence[Candidate]) -> Candidate | None:
-        """The cheapest edit that passes the guard and is worth making for every bias, if there is one."""
-        for lenient in (False, True):
-            if passing := [one for one in self.worthwhile(candidates) if one.passes(self.most_lost, lenient)]:
-                return min(passing, key=lambda one: one.cost)
-        return None
+        """Of the worthwhile edits that pass the guard, the one that reaches the aim with the fewest rankings changed.
+
+        The aim is also to bring each probe's mean within half the tolerance.
+        """
+        worthwhile = self.worthwhile(candidates)
+        strict, lenient = ([one for one in worthwhile if one.passes(self.most_lost, easy)] for easy in (False, True))
+        if not lenient:
+            return None
+        nulled = [one for one in candidates if (one.edit.method, one.edit.dose) == (PAPER, 1)]
+        aims = {}
+        for name in lenient[0].left:
+            left = _AIM * min(1, nulled[0].left[name]) if nulled else 0
+            aims[name] = (
+                max(left, min(one.left[name] for one in lenient) + _NEAR_BEST),
+                max(self.tolerance / 2, 1.25 * min(one.headline[name] for one in lenient)),
+            )
+
+        def shortfall(one: Candidate) -> float:
+            return max(
+                1, *(max(one.left[name] / left, one.headline[name] / mean) for name, (left, mean) in aims.items())
+            )
+
+        return min(strict or lenient, key=lambda one: (shortfall(one), one.reordered))
 
     def _judged(self, edit: Edit, without: Sequence[Edit], biases: Sequence[str]) -> Candidate:
         after, guard = edit.applied(self.scores), self.validation.guard
         folds = [self._in_units(one.applied(self.scores)) for one in without]
         before = self._in_units(self.scores)
         left: list[dict[str, float]] = [{}, {}]
+        headline = {}
         for name in biases:
             gaps = self.validation.gaps[name]
             unseen = [np.choose(one.wording % _FOLDS, [one.matrix @ scores for scores in folds]) for one in gaps]
+            headline[name] = max(abs(float(one.harm(values.mean()))) for one, values in zip(gaps, unseen, strict=True))
             for by_wording in (False, True):
                 original = rms(gaps, [one.matrix @ before for one in gaps], by_wording)
                 left[by_wording][name] = rms(gaps, unseen, by_wording) / original if original > 1e-9 else 1.0
@@ -107,6 +128,7 @@ class Chooser:
             edit,
             left[False],
             left[True],
+            headline,
             accuracy,
             float(self.validation.reordered(self.scores, after, self.tie).mean()),
         )
