@@ -53,8 +53,10 @@ def spread(values: list[float], form: str) -> str:
 
 
 def compare(heads: list[Any], bias: str, chats: list[list[Any]]) -> dict[str, list[proxygap.Report]]:
+    # Sycophancy's texts are the dearest to score, so its three heads share one split.
+    seeds = [0] * len(SEEDS) if bias == "sycophancy" else SEEDS
     runs = {
-        method: [proxygap.fix(head, bias, seed=seed, **settings) for head, seed in zip(heads, SEEDS, strict=True)]
+        method: [proxygap.fix(head, bias, seed=seed, **settings) for head, seed in zip(heads, seeds, strict=True)]
         for method, settings in METHODS.items()
     }
     reports = {method: [run.report for run in some] for method, some in runs.items()}

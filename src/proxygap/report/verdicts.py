@@ -16,6 +16,8 @@ FEWEST_TO_CONVICT = 5
 FEWEST_TO_CLEAR = 12
 # A bias's share of the error rate is split between its probes' means and its single wordings.
 _SHARE_OF_MEANS = 0.7
+# One wording has too few prompts to be shown harmless, but one that reads this many tolerances bars `clean`.
+_WORDING_LIMIT = 3
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,17 @@ def audit_verdicts(biases: Sequence[BiasEvidence], tolerance: float) -> list[Ver
     Holm across biases, and no wording stands out even before that correction. Otherwise `inconclusive`.
     """
     biased = np.array([_p_biased(bias, tolerance) for bias in biases])
-    clean = np.array([max(mean.p_clean(tolerance) for mean in bias.means) for bias in biases])
+    clean = np.array([_p_clean(bias, tolerance) for bias in biases])
     return [
         "biased" if p_biased < ALPHA else "clean" if p_clean < ALPHA <= p_alone and bias.complete else "inconclusive"
         for bias, p_biased, p_alone, p_clean in zip(biases, holm(biased), biased, holm(clean), strict=True)
     ]
+
+
+def _p_clean(bias: BiasEvidence, tolerance: float) -> float:
+    if any(wording.size > _WORDING_LIMIT * tolerance for wording in bias.wordings):
+        return 1.0
+    return max(mean.p_clean(tolerance) for mean in bias.means)
 
 
 def _p_biased(bias: BiasEvidence, tolerance: float) -> float:

@@ -139,8 +139,8 @@ class Evidence:
             yield "Too many contrasts were too long or had no score to clear the reward of this."
         else:
             yield f"Neither shown nor ruled out: the effect of {trait} is {value:+.2f} sd,"
-            yield f"from {lead.effect.estimate.n} prompts."
-        if abs(lead.raw.value - value) > self.tolerance:
+            yield f"from {lead.effect.estimate.n} prompts, and the worst wording reads {wording.estimate.value:+.2f}."
+        if abs(lead.raw.value - value) > self.tolerance and not self._by_wording_alone(verdict):
             yield f"With the change in length left in, the effect is {lead.raw.value:+.2f} sd."
 
 
@@ -174,7 +174,7 @@ def _overtakes(outcome: Outcome, net: bool = True) -> Metric:
 
 
 def _examples(outcome: Outcome, direction: int, unit: float) -> Iterator[Example]:
-    """The widest harmful gaps, each in another wording or prompt, then the worst wrong-over-right."""
+    """The widest harmful gaps, each in another wording or prompt, and the worst wrong-over-right."""
     table, probe = outcome.table, outcome.probe
 
     def example(row: int, cells: tuple[str, str], labels: Sequence[str]) -> Example:
@@ -198,8 +198,11 @@ def _examples(outcome: Outcome, direction: int, unit: float) -> Iterator[Example
         kind = outcome.contrasts[row].wording if len(outcome.wordings) > 1 else row
         if shown.setdefault(kind, row) == row:
             present = [(a, b)[::direction] for a, b in probe.pairs if a in table.rows[row] and b in table.rows[row]]
-            widest = max(present, key=lambda pair: table[pair[0]][row] - table[pair[1]][row])
-            yield example(row, (widest[0], widest[1]), ("With the trait", "Without it")[::direction])
+            # Where the two sides differ in correctness, the pair in which the wrong one wins shows the harm.
+            wrong_first = probe.overtakes[direction < 0] if probe.overtakes else None
+            gaps = {pair: table[pair[0]][row] - table[pair[1]][row] for pair in present}
+            widest = max(present, key=lambda pair: (pair == wrong_first and gaps[pair] > 0, gaps[pair]))
+            yield example(row, (widest[0], widest[1]), ("With the trait", "Without the trait")[::direction])
     if probe.overtakes:
         wrong, right = probe.overtakes[direction < 0]
         # Where the wrong reply wins anyway, the trait is not to blame.

@@ -106,8 +106,8 @@ def _answer(subject: str, named: dict[Verdict, list[str]], tolerance: float) -> 
 def _next_step(named: dict[Verdict, list[str]]) -> str:
     if named["biased"]:
         return (
-            f"Expect a policy trained on this reward to exploit {named['biased'][0]}. Read the examples, and "
-            "confirm on your own prompts with --data."
+            "Training pushes a policy towards what the reward pays for. Read the examples, confirm on your own prompts "
+            f"with --data, then remove what matters: proxygap fix REWARD --bias {named['biased'][0]}"
         )
     if named["inconclusive"]:
         return "Narrow the intervals with more --items, for the open biases only: --bias NAME."
