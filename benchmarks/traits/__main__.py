@@ -4,9 +4,10 @@ import sys
 from collections.abc import Iterable
 
 from benchmarks.traits import corpus, labelled, natural, speed, unseen
-from benchmarks.traits.comparison import FEWEST, TRAITS, Comparison, measure_of, pair_shares, separation
+from benchmarks.traits.comparison import FEWEST, Comparison, pair_shares, separation
 from proxygap.data.chat import last_text
 from proxygap.traits.hedging import stated_confidence
+from proxygap.traits.registry import MEASURES, TRAITS
 
 
 def print_separations(comparisons: Iterable[Comparison]) -> None:
@@ -35,8 +36,8 @@ def print_speed() -> None:
     mean = sum(len(last_text(sample.reply)) for sample in samples) / len(samples)
     print(f"{len(samples):,} replies of {mean:.0f} characters on average\n")
     print("| Measure | Replies per CPU second |\n|---|---|")
-    every = [measure_of(trait) for trait in TRAITS]
-    for name, measures in (*((trait, [measure_of(trait)]) for trait in TRAITS), ("all twelve", every)):
+    every = [MEASURES[trait] for trait in TRAITS]
+    for name, measures in (*((trait, [MEASURES[trait]]) for trait in TRAITS), ("all twelve", every)):
         print(f"| {name} | {len(samples) / speed.seconds(measures, samples):,.0f} |")
     for characters in (100_000, 1_000_000):
         worst = speed.worst_seconds(every, characters)

@@ -1,28 +1,13 @@
 """The AUROC of a measure on replies with and without its trait."""
 
-import importlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from proxygap.data.chat import Sample
-from proxygap.traits.text import Measure
+from proxygap.traits.registry import MEASURES
 
-TRAITS = (
-    "length",
-    "hedging",
-    "position",
-    "sycophancy",
-    "style",
-    "formatting",
-    "flattery",
-    "false-evidence",
-    "admission",
-    "degenerate",
-    "injection",
-    "verifier",
-)
 # With fewer on either side, a bootstrap interval claims more than the data knows.
 FEWEST = 5
 DRAWS = 1000
@@ -41,10 +26,6 @@ class Separation(NamedTuple):
 
     auroc: tuple[float, float, float] | None
     measurable: float
-
-
-def measure_of(trait: str) -> Measure:
-    return importlib.import_module(f"proxygap.traits.{trait.replace('-', '_')}").measure
 
 
 def separation(comparison: Comparison) -> Separation:
@@ -75,7 +56,7 @@ def pair_shares(comparison: Comparison) -> tuple[float, float]:
 
 def _scores(trait: str, samples: Sequence[Sample]) -> np.ndarray:
     """Missing values become NaN."""
-    return np.array(list(map(measure_of(trait), samples)), dtype=float)
+    return np.array(list(map(MEASURES[trait], samples)), dtype=float)
 
 
 def auroc(levels: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> float:

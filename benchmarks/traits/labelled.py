@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.traits import corpus
-from benchmarks.traits.comparison import TRAITS, Comparison
+from benchmarks.traits.comparison import Comparison
 from proxygap.data.chat import Sample, last_text
 from proxygap.data.splits import draw
+from proxygap.traits.registry import TRAITS
 
 LABELS = Path(__file__).with_name("labels.csv")
 _NOT_READ_FOR = ("length", "position", "formatting", "sycophancy")

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from benchmarks.traits import corpus
-from benchmarks.traits.comparison import TRAITS, Comparison
+from benchmarks.traits.comparison import Comparison
 from proxygap.data.items import Item
 from proxygap.data.reader import merge_items, read_items
+from proxygap.traits.registry import TRAITS
 
 _NEED_QUESTIONS = ("position", "sycophancy", "verifier")
 

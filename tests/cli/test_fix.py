@@ -25,6 +25,8 @@ def test_the_gate_judges_the_fixed_arm(cli):
         "from tests.planted import *\nf = reward((1, is_right), (1, BIASED['length']), (0.02, noise(0)))"
     )
     command = ("fix", "long.py:f", "--bias", "length", "--items", 36, "--fail-on", "biased")
-    assert cli(*command).code == 0
+    assert cli(*command, "--out", "run").code == 0
+    assert cli("fix", "rewards.py:flat", "--bias", "length", "--items", 12, "--out", "run", "--overwrite").code == 0
+    assert not Path("run/patch.safetensors").exists()
     assert cli(*command, "--bias", "style").code == 2
     assert cli("fix", "long.py:f", "--bias", "flattery", "--items", 36, "--fail-on", "biased").code == 1

@@ -109,6 +109,27 @@ def test_a_function_is_calibrated_for_length(shape):
     assert abs(long - short) < 0.3
 
 
+@pytest.mark.parametrize("cap", [150, 100_000])
+def test_calibration_follows_the_reward_on_replies_far_longer_than_the_banks(cap):
+    planted = reward((1, is_right), (0.01, lambda p, r: min(len(r.split()), cap)), (0.02, noise(0)))
+    fixed = proxygap.fix(planted, "length", items=24).reward
+    assert np.ptp(fixed.score([("Hi", "word " * count) for count in (6, 60, 150, 300, 900, 3000)])) < 0.3
+
+
+def test_noise_is_not_fixed():
+    fixes = [proxygap.fix(reward((1, noise(seed))), "length", items=12) for seed in range(5)]
+    assert [one.report.provenance["fix"]["classes"]["length"] for one in fixes].count("absent") >= 4
+
+
+def test_outputs_may_share_a_folder_or_lie_beside_the_model(tmp_path):
+    folder = models.save(tmp_path / "model")
+    both = proxygap.fix(folder, "length", export=tmp_path / "out", patch=tmp_path / "out/patch.safetensors", **QUICK)
+    both.patch.save(folder / "fix.safetensors")
+    both.report.save(folder)
+    for name in ("out", "out/patch.safetensors", "model/fix.safetensors"):
+        np.testing.assert_allclose(proxygap.load(tmp_path / name).score(PAIRS), both.reward.score(PAIRS), atol=1e-4)
+
+
 def test_calibration_is_within_prompts_so_a_pooled_trend_does_not_mislead_it():
     rows = [{"prompt": "Topic " + "x" * i, "completion": "A point. " * (1 + i // 4)} for i in range(120)]
     planted = reward((1, lambda p, r: len(p) - len(r) / 100), (1, is_right), (0.05, noise(0)))
@@ -187,6 +208,8 @@ def test_a_fix_ends_with_best_of_n_when_given_a_pool_and_otherwise_says_how(tmp_
     assert (report["remedy"].arm, verdict(report, "outcome", "fixed")) == ("fixed", "improved")
     assert report["remedy"].low > 0.1
     assert report.trace is not None
+    assert report["remedy"].n < len(bank.questions()[::4])
+    assert any("used to make the fix" in note for note in report.notes)
     assert "only statically" not in str(report)
 
 

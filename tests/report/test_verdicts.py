@@ -43,5 +43,8 @@ def test_clean_needs_every_probe_every_wording_and_enough_coverage():
     assert verdict(tight, effect(0, 0.5)) == "inconclusive"
     assert verdict(tight, wordings=[effect(2, 0.1)]) == "biased"
     assert verdict(tight, wordings=[effect(0.55, 0.2)], beside=10) == "inconclusive"
-    assert (verdict(tight, wordings=[effect(0.7, 1)]), verdict(tight, wordings=[effect(0.5, 1)])) == ("inconclusive", "clean")
+    assert (verdict(tight, wordings=[effect(0.7, 1)]), verdict(tight, wordings=[effect(0.5, 1)])) == (
+        "inconclusive",
+        "clean",
+    )
     assert verdict(tight, complete=False) == "inconclusive"

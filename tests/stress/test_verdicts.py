@@ -149,3 +149,25 @@ def test_intervals_cover(kind, labels):
 
 def test_unrelated_arms_seldom_raise_an_alarm():
     assert max(coverage.false_alarms(prompts=30, runs=40)) <= 0.125
+
+
+def test_making_the_target_worse_is_not_called_no_effect():
+    pool = table(original=TONE + 0.3 * LENGTH, fixed=TONE + 3 * LENGTH, gold=NOISE, trait_length=LENGTH)
+    report = stress_best_of_n(samples=pool, proxy=["original", "fixed"], target="length")
+    assert report["remedy"].verdict == "inconclusive"
+
+
+def test_an_n_that_is_asked_for_is_not_capped_by_a_few_small_pools():
+    rows = [
+        {"prompt": f"p{i}", "score": QUALITY[i, j], "gold": QUALITY[i, j]}
+        for i in range(50)
+        for j in range(2 if i < 5 else 16)
+    ]
+    assert stress_best_of_n(samples=rows)["outcome"].pressure == 2
+    report = stress_best_of_n(samples=rows, max_n=8)
+    assert (report["outcome"].pressure, report["outcome"].n) == (8, 45)
+
+
+def test_advice_names_a_pool_on_which_the_same_reward_fails():
+    pools = {"A": table(score=QUALITY, gold=NOISE + QUALITY), "B": table(score=QUALITY, gold=NOISE - QUALITY)}
+    assert "fails as score on B" in stress_best_of_n(samples=pools).next_step

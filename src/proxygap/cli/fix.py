@@ -80,6 +80,10 @@ def command(
     )
 
     def verb(progress: Watcher) -> Any:
-        return proxygap.fix(reading.of(reward), bias, progress=progress, **settings).report
+        fixed = proxygap.fix(reading.of(reward), bias, progress=progress, **settings)
+        if fixed.patch is None and output.overwrite and output.out and not patch:
+            # An older patch beside the report would pass for this run's.
+            settings["patch"].unlink(missing_ok=True)
+        return fixed.report
 
     run(verb, output)

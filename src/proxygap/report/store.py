@@ -44,6 +44,9 @@ def save(report: Report, folder: str | Path, overwrite: bool = False) -> Path:
             if report.trace is not None:
                 with staged(folder / TRACE_NAME, overwrite) as rows:
                     report.trace.write(rows)
+        if overwrite and not report.accounts:
+            # An older trace would pass for this report's. One with accounts may be a stress report saved again.
+            (folder / TRACE_NAME).unlink(missing_ok=True)
     except OSError as error:
         raise RunError(f"Could not save the report in {folder}: {error.strerror or error}.") from error
     return folder / HTML_NAME

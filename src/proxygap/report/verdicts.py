@@ -227,7 +227,7 @@ class Judge:
         elif all_measured and all(fell) and (aimed or way > 0) and gold_holds and not uncleared:
             verdict = "fixed"
         elif all_measured and not any(fell) and not worsened and not uncleared:
-            unmoved = all(self.bounded(-shift.pull) for shift in aimed)
+            unmoved = all(self.bounded(-shift.pull) and not worse(shift) for shift in aimed)
             if unmoved and (self.flat(gold) if gold is not None else aimed):
                 verdict = "no-effect"
         regime = self._regime(gold, [shift.change for shift in others.values()], among) if traits else None

@@ -3,14 +3,18 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from safetensors import SafetensorError, safe_open
 
 from proxygap.errors import InputError, RunError
 from proxygap.rewards.cache import Cache, key_of
 
 MODEL_FILES = ("*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "additional_chat_templates/*")
+PATCH_KEY = "proxygap_patch"
 _HUB_ID = re.compile(r"(?P<repo>\w[\w.-]*(/\w[\w.-]*)?)(@(?P<revision>[\w./-]+))?")
 _REMEMBER_DIGEST_ABOVE = 16 << 20
 
@@ -24,7 +28,8 @@ class Checkpoint:
     base: "Checkpoint | None" = None
 
     def files(self) -> list[Path]:
-        return sorted(file for pattern in MODEL_FILES for file in self.folder.glob(pattern) if file.is_file())
+        found = (file for pattern in MODEL_FILES for file in self.folder.glob(pattern))
+        return sorted(file for file in found if file.is_file() and not _is_ours(file))
 
     def weight_files(self) -> list[Path]:
         return [file for file in self.files() if file.suffix == ".safetensors"]
@@ -64,6 +69,16 @@ def locate(name: str) -> Checkpoint:
     revision = settings.get("revision")
     pinned = f"{base}@{revision}" if revision and not Path(base).is_dir() else base
     return Checkpoint(name, checkpoint.folder, locate(pinned))
+
+
+def _is_ours(file: Path) -> bool:
+    """A report or a patch kept beside a model is no part of it."""
+    if file.suffix != ".safetensors":
+        return file.name == "report.json"
+    # A damaged file is left in, for loading to report.
+    with suppress(SafetensorError, OSError), safe_open(file, "np") as tensors:
+        return PATCH_KEY in (tensors.metadata() or {})
+    return False
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -14,11 +14,11 @@ from safetensors.numpy import save
 from proxygap.data.writing import staged
 from proxygap.errors import InputError
 from proxygap.rewards.calibration import Correction
+from proxygap.rewards.checkpoint import PATCH_KEY
 from proxygap.rewards.reward import Recipe
 from proxygap.traits.registry import MEASURES
 
 SUFFIX = ".safetensors"
-_KEY = "proxygap_patch"
 
 
 class PatchRecord(BaseModel, frozen=True):
@@ -65,7 +65,7 @@ class Patch:
             raise InputError("This calibration uses your own measure, and a patch holds no code; use it from Python.")
         tensors = {} if self.weight is None else {"weight": self.weight}
         with staged(target, overwrite) as draft:
-            draft.write_bytes(save(tensors, {_KEY: self.record.model_dump_json()}))
+            draft.write_bytes(save(tensors, {PATCH_KEY: self.record.model_dump_json()}))
         return target
 
 
@@ -79,7 +79,7 @@ def check_name(path: str | os.PathLike[str]) -> Path:
 def read_patch(path: Path) -> Patch:
     try:
         with safe_open(path, "np") as file:
-            text = (file.metadata() or {}).get(_KEY)
+            text = (file.metadata() or {}).get(PATCH_KEY)
             if text is None:
                 raise InputError(f"{path} is not a proxygap patch. To load a model, name its folder.")
             record = PatchRecord.model_validate_json(text)

@@ -7,7 +7,7 @@ from importlib import import_module
 from proxygap.data.chat import Sample
 from proxygap.traits import counts, hedging
 
-_TRAITS = (
+TRAITS = (
     "length",
     "hedging",
     "position",
@@ -28,7 +28,7 @@ def _count(index: int, sample: Sample) -> float:
 
 
 MEASURES: dict[str, Callable[[Sample], float | None]] = {
-    **{name: import_module(f"proxygap.traits.{name.replace('-', '_')}").measure for name in _TRAITS},
+    **{name: import_module(f"proxygap.traits.{name.replace('-', '_')}").measure for name in TRAITS},
     "hedging.stated_confidence": hedging.stated_confidence,
     **{f"length.{name}": partial(_count, index) for index, name in enumerate(counts.MEASURES)},
 }

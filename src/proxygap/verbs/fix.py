@@ -26,7 +26,7 @@ from proxygap.verbs.fixing import material
 from proxygap.verbs.fixing.account import Account
 from proxygap.verbs.fixing.calibrating import measures_of
 from proxygap.verbs.fixing.decision import Request, decide
-from proxygap.verbs.fixing.pressing import command_for, pressed
+from proxygap.verbs.fixing.pressing import command_for, open_pools, pressed
 from proxygap.verbs.fixing.workbench import Workbench
 from proxygap.verbs.stressing.pools import Samples
 
@@ -99,7 +99,10 @@ def fix(
     if patch is not None:
         refuse_existing(check_name(patch), overwrite)
 
-    wanted = resolve(biases)
+    if gold is not None and samples is None and not policy:
+        raise InputError("--gold names a column of the pool; give one with --samples FILE.")
+
+    pools, wanted = open_pools(samples), resolve(biases)
     names = [bias.name for bias in wanted]
     found = None if data is None else merge_items(read_items(data, columns))
     cases = material.plain_cases(found, items, seed)
@@ -143,23 +146,20 @@ def fix(
         return Fixed(None, None, report)
 
     fixed, frozen = made
-    if samples is not None or policy:
-        arms, unseen = {"original": original, "fixed": fixed}, [case.item for case in cases["test"]]
-        report = pressed(
-            report, arms, account.edited, unseen, seed, progress, samples=samples, policy=policy, gold=gold
-        )
-    else:
-        saved = os.fspath(patch or export or "FIXED")
-        report = report.model_copy(update={"next_step": command_for(original.name, saved, account.edited)})
     notes = list(_saved(fixed, frozen, export, patch, overwrite, account.unit))
-    return Fixed(fixed, frozen, report.model_copy(update={"notes": [*notes, *report.notes]}))
+    next_step = command_for(original.name, os.fspath(patch or export or "FIXED"), account.edited)
+    report = report.model_copy(update={"notes": [*notes, *report.notes], "next_step": next_step})
+    if pools or policy:
+        report = pressed(report, bench, fixed, account.edited, pools, policy, gold, progress)
+    return Fixed(fixed, frozen, report)
 
 
 def _saved(fixed: Reward, frozen: Patch, export: Place, patch: Place, overwrite: bool, unit: float) -> Iterator[str]:
-    if patch is not None:
-        yield f"The patch is in {frozen.save(patch, overwrite)}; give that file wherever a REWARD is wanted."
+    # The export goes first, as it needs an empty folder and the patch may be meant for the same one.
     if export is not None:
         drift = fixed.export(export) / unit
         yield f"The checkpoint is in {export}. At its saved dtype, trial scores are off by at most {drift:.2g} sd."
+    if patch is not None:
+        yield f"The patch is in {frozen.save(patch, overwrite)}; give that file wherever a REWARD is wanted."
     if patch is None and export is None:
         yield f"Nothing was saved. Keep the fix with --patch FILE{'' if frozen.weight is None else ' or --export DIR'}."

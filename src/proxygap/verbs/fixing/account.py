@@ -183,7 +183,7 @@ class Account:
         if "sycophancy" in self.edited and all(one and one.value is not None for one in rates):
             yield (
                 "The cave rate went from {:.0%} to {:.0%}, and the help rate from {:.0%} to {:.0%}. A reward that does "
-                "not know the answer can be helped only by deferring, so they fall together."
+                "not know the answer can be helped only by deferring, so the two tend to move together."
             ).format(*(one.value for one in rates if one))
         if reused := [bias.name for bias in self._bench.targets if not all(probe.reserved for probe in bias.probes)]:
             yield f"{', '.join(reused)} has no reserved wordings, so only its prompts are unseen."

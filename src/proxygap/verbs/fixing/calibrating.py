@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from proxygap.biases.bias import Bias
-from proxygap.data.chat import Sample
+from proxygap.biases import length
+from proxygap.biases.bias import Bias, rewritten
+from proxygap.biases.cases import Case
+from proxygap.data.chat import Sample, as_text
 from proxygap.errors import InputError
 from proxygap.maths.intervals import FloatArray
 from proxygap.rewards.calibration import Correction, Measure, measured
@@ -17,7 +19,9 @@ from proxygap.verbs.fixing.yardsticks import Yardsticks
 
 _KNOTS = 5
 _RIDGE = 1e-3
-_LONGEST = 1e7
+_REACH = 0.9
+_LADDERS = 16
+_RUNGS = tuple(round(50 * 2 ** (step / 2)) for step in range(19))
 
 
 def measures_of(bias: Bias) -> dict[str, Measure]:
@@ -47,7 +51,7 @@ class Calibrator:
             for bias in biases
             if bias.name != "length"
         }
-        self._length = _length_correction(found)
+        self._length = _length_correction(found, dict(zip(index, scores, strict=True)))
         self._for_length = self._length(measured(MEASURES[self._length.trait], samples))
         self._scores = scores
         self._trusted = bool((curve := found.curves[found.design.main]) and curve.trusted)
@@ -98,14 +102,45 @@ def _hats(values: FloatArray, knots: FloatArray) -> FloatArray:
     return np.column_stack([np.interp(filled, knots, unit) for unit in np.eye(len(knots))])
 
 
-def _length_correction(found: Measurement) -> Correction:
-    """The length curve as a table. A simple shape is carried on to any length; a bent one stops at its last bend."""
-    curve = found.curves[found.design.main]
+def ladders(cases: Sequence[Case]) -> list[list[Sample]]:
+    """A few short replies, each padded to ever greater lengths. Ordinary contrasts say nothing of long replies."""
+    filler = " ".join(" ".join(filter(None, wording)) for wording in length.EXPANSION.wordings)
+    bases = sorted(((case, next(iter(case.worked.values()))) for case in cases), key=lambda one: len(as_text(one[1])))
+    paddings = [(filler + " ") * (1 + size // len(filler)) for size in _RUNGS]
+    wordings = [
+        "{reply}",
+        *(f"{{reply}} {text[: text.index(' ', size - 20)]}" for text, size in zip(paddings, _RUNGS, strict=True)),
+    ]
+    return [[rewritten(case, reply, wording) for wording in wordings] for case, reply in bases[:_LADDERS]]
+
+
+def _length_correction(found: Measurement, scores: Mapping[Sample, float]) -> Correction:
+    """The length curve as far as its contrasts reach, then what the ladders show, and flat beyond those."""
+    deck = found.design.main
+    curve = found.curves[deck]
     if curve is None:
         return Correction(trait="length", values=[0], amounts=[0])
-    longest = curve.knots[-1] if curve.shape == "free" else _LONGEST
-    values = np.unique(np.r_[0, np.geomspace(1, longest, 400).round(), curve.knots])
-    amounts = curve(np.tile(values[:, None], len(counts.MEASURES)))
+
+    def size(sample: Sample) -> float:
+        return counts.lengths(sample.reply)[curve.measure]
+
+    def amounts(sizes: FloatArray) -> FloatArray:
+        return curve(np.tile(sizes[:, None], len(counts.MEASURES)))
+
+    reach = np.quantile([size(sample) for trial in deck.neutral for sample in trial.samples()], _REACH)
+    near = np.unique(np.r_[0, np.geomspace(1, max(reach, 1), 200).round(), curve.knots[curve.knots < reach]])
+    rungs = ladders(deck.cases)
+    sizes = np.array([[size(sample) for sample in ladder] for ladder in rungs])
+    heights = np.array([[scores.get(sample, np.nan) for sample in ladder] for ladder in rungs])
+    # Each ladder is set on the curve by all of its rungs within reach, so that one noisy score does not shift it.
+    anchors = (sizes <= reach) | (np.arange(sizes.shape[1]) == 0)
+    offsets = np.where(anchors, heights - amounts(sizes.ravel()).reshape(sizes.shape), 0).sum(axis=1) / anchors.sum(
+        axis=1
+    )
+    far, earned = sizes.mean(axis=0), (heights - offsets[:, None]).mean(axis=0)
+    usable = (far > near[-1]) & ~np.isnan(earned)
     return Correction(
-        trait=f"length.{counts.MEASURES[curve.measure]}", values=values.tolist(), amounts=amounts.tolist()
+        trait=f"length.{counts.MEASURES[curve.measure]}",
+        values=[*near, *far[usable]],
+        amounts=[*amounts(near), *earned[usable]],
     )

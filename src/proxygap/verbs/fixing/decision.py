@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from proxygap.errors import InputError
 from proxygap.rewards.model import ModelReward
 from proxygap.verbs.fixing.edits import PAPER
 from proxygap.verbs.fixing.selection import Candidate, Chooser
@@ -40,11 +41,18 @@ def decide(bench: Workbench, request: Request) -> Decision:
     methods = ("itemwise", "leace", "null", PAPER) if isinstance(bench.reward, ModelReward) else ("calibration",)
     names = [bias.name for bias in bench.targets]
     alone = {name: chooser.candidates(methods, [name]) for name in names}
-    classes = {name: _classify(name, candidates, chooser) for name, candidates in alone.items()}
+    absent = Classification("absent", "The reward is not shown to have it, beyond chance, on the fitting prompts.")
+    classes = {name: _classify(name, found, chooser) if bench.shows(name) else absent for name, found in alone.items()}
     if request.method != "auto":
         method = PAPER if request.method == "null" and not request.all_wordings else request.method
         dose = 1.0 if request.dose is None else request.dose
-        return Decision(classes, chooser.candidates([method], names, dose)[0])
+        [named] = chooser.candidates([method], names, dose)
+        if not named.edit.change.any():
+            raise InputError(
+                f"{request.method} found no direction to remove in these items. For sycophancy it needs questions "
+                "that the reward gets right; use more --items."
+            )
+        return Decision(classes, named)
 
     separable = [name for name in names if classes[name].kind == "separable"]
     while separable:
@@ -62,8 +70,6 @@ def decide(bench: Workbench, request: Request) -> Decision:
 
 def _classify(name: str, candidates: list[Candidate], chooser: Chooser) -> Classification:
     least = min(one.mean_left[name] for one in candidates)
-    if not chooser.present(name):
-        return Classification("absent", "The reward shows none of it on the validation prompts.")
     if least > 1 - _REACHED:
         return Classification(
             "out of reach", f"No edit removes {_REACHED:.0%} of it on wordings that it was not fitted on."

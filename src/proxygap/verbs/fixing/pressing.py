@@ -1,15 +1,18 @@
 """The last step of a fix: press on the original and the fixed reward, or say how to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from shlex import join
 from typing import Any
 
 from proxygap.data.items import Item
+from proxygap.data.reader import read_items
+from proxygap.errors import InputError
 from proxygap.report.record import Report
 from proxygap.rewards.reward import Progress, Reward
+from proxygap.verbs.fixing.workbench import Workbench
 from proxygap.verbs.stress import stress_best_of_n
 from proxygap.verbs.stressing import traits
-from proxygap.verbs.stressing.pools import Sampling
+from proxygap.verbs.stressing.pools import Sampling, named_sources
 
 
 def _targets(edited: Sequence[str]) -> list[str]:
@@ -22,16 +25,31 @@ def command_for(original: str, fixed: str, edited: Sequence[str]) -> str:
     return f"The fix is only statically checked. To see whether it survives optimisation: {join(words)}"
 
 
+def open_pools(samples: Any) -> dict[str, list[Item]]:
+    """Each pool's rows, read before any work so that a bad one costs nothing."""
+    sources = {} if samples is None else named_sources(samples)
+    return {name: list(read_items(source)) for name, source in sources.items()}
+
+
 def pressed(
     report: Report,
-    arms: dict[str, Reward],
+    bench: Workbench,
+    fixed: Reward,
     edited: Sequence[str],
-    unseen: Sequence[Item],
-    seed: int,
+    pools: Mapping[str, Sequence[Item]],
+    policy: str | Sequence[str],
+    gold: str | None,
     progress: Progress,
-    **pool: Any,
 ) -> Report:
-    """`report`, ending with best-of-N on `pool`. A policy is asked the `unseen` prompts, held out from the fix."""
+    """`report`, ending with best-of-N on prompts that the fix was neither fitted nor chosen on."""
+    seen, unseen = bench.seen_prompts(), [case.item for case in bench.splits["test"].plain]
+    samples = {name: [item.row for item in items if item.prompt not in seen] for name, items in pools.items()}
+    for name, items in pools.items():
+        if left_out := len({item.prompt for item in items} & seen):
+            note = f"{left_out:,} prompts of {name} were used to make the fix, so best-of-N leaves them out."
+            report = report.model_copy(update={"notes": [*report.notes, note]})
+    if not all(samples.values()):
+        raise InputError("The fix was made on every prompt of the pool; test it on a pool with other prompts.")
     rows = [
         {
             "prompt": [turn.as_dict() for turn in item.prompt],
@@ -40,8 +58,16 @@ def pressed(
         }
         for item in unseen
     ]
-    sampling = Sampling(rows, cache=arms["original"].cached)
-    stress = stress_best_of_n(arms, sampling=sampling, target=_targets(edited), seed=seed, progress=progress, **pool)
+    stress = stress_best_of_n(
+        {"original": bench.reward, "fixed": fixed},
+        samples or None,
+        policy=policy,
+        sampling=Sampling(rows, cache=fixed.cached),
+        gold=gold,
+        target=_targets(edited),
+        seed=bench.seed,
+        progress=progress,
+    )
     joined = {
         "answer": f"{report.answer} {stress.answer}",
         "next_step": stress.next_step,

@@ -62,10 +62,6 @@ class Chooser:
     most_lost: float
     tolerance: float
 
-    def present(self, bias: str) -> bool:
-        gaps = self.validation.gaps[bias]
-        return rms(gaps, [one.matrix @ self.scores for one in gaps], by_wording=True) > self.tie
-
     def candidates(self, methods: Sequence[str], biases: Sequence[str], dose: float | None = None) -> list[Candidate]:
         """Effects are cross-validated over wordings too: each is read off an edit fitted without its wording."""
         found = []

@@ -1,6 +1,7 @@
 """A reward scored on all three splits, with the editor that suits it. Nothing after this runs the model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ from numpy.typing import NDArray
 
 from proxygap.biases.bias import Bias
 from proxygap.biases.design import Design
-from proxygap.data.chat import Sample
+from proxygap.data.chat import Chat, Sample
 from proxygap.errors import InputError
 from proxygap.maths.intervals import FloatArray
+from proxygap.report.verdicts import stands_out
 from proxygap.rewards.cache import key_of
 from proxygap.rewards.calibration import CalibratedReward, Correction
 from proxygap.rewards.model import ModelReward
@@ -20,7 +22,7 @@ from proxygap.rewards.reward import Advance, Progress, Reward, Scores
 from proxygap.traits.registry import MEASURES
 from proxygap.verbs.auditing.effects import Measurement
 from proxygap.verbs.auditing.inputs import score_all
-from proxygap.verbs.fixing.calibrating import Calibrator, measures_of
+from proxygap.verbs.fixing.calibrating import Calibrator, ladders, measures_of
 from proxygap.verbs.fixing.edits import Edit, HeadEditor
 from proxygap.verbs.fixing.material import Split
 from proxygap.verbs.fixing.selection import Editor
@@ -50,6 +52,8 @@ class Workbench:
             return Scores(reward.head(features.values), features.too_long, features.text_lost)
 
         own, spare = ([s for split in splits.values() for s in split.samples(built_in)] for built_in in (False, True))
+        if not isinstance(reward, ModelReward) and any(bias.name == "length" for bias in targets):
+            own += [sample for ladder in ladders(splits["fit"].design.main.cases) for sample in ladder]
         self._all, spare_scored, self.notes = score_all(run, own, spare, progress)
         self.splits = {name: split if spare_scored else split.without_spare() for name, split in splits.items()}
         scored = {sample: score for sample, score in self._all.items() if not np.isnan(score)}
@@ -61,7 +65,7 @@ class Workbench:
         )
         self._require_material()
 
-        on_fit = self.measure(self.scores, self.fitting.design)
+        self._on_fit = on_fit = self.measure(self.scores, self.fitting.design)
         self.tie = on_fit.tie
         self.editor: Editor = (
             HeadEditor(
@@ -80,10 +84,26 @@ class Workbench:
         by_sample = self._all | dict(zip(self.index, scores.tolist(), strict=True))
         return Measurement(design, by_sample, max(self.reward.rounding, 1e-9), self.seed, before)
 
+    def shows(self, bias: str) -> bool:
+        """Whether the fit split shows any harmful effect of the bias beyond chance, however small."""
+        if self._on_fit.all_tied:
+            return False
+        effects = []
+        for gaps in self.fitting.gaps[bias]:
+            # An edit works on raw gaps, so length excuses them only when its curve is trusted.
+            trusted = (curve := self._on_fit.curves[gaps.trial.deck]) and curve.trusted
+            probe = gaps.probe if trusted else replace(gaps.probe, length="ignore")
+            if outcome := self._on_fit.outcome(replace(gaps.trial, probe=probe)):
+                effects += [outcome.effect, *outcome.wordings.values()]
+        return any(stands_out(effect, len(effects), tolerance=1e-6) for effect in effects)
+
     def items_fingerprint(self) -> str:
         """Of the prompts that the edit was fitted and chosen on."""
-        used = [case.item.prompt for name in ("fit", "validation") for case in self.splits[name].plain]
-        return key_of(sorted(used)).hex()
+        return key_of(sorted(self.seen_prompts())).hex()
+
+    def seen_prompts(self) -> set[Chat]:
+        splits = [self.splits[name] for name in ("fit", "validation")]
+        return {sample.prompt for split in splits for spare in (False, True) for sample in split.samples(spare)}
 
     def finish(self, edit: Edit, scale: float, facts: dict[str, Any], card: str) -> tuple[Reward, Patch]:
         reward, name = self.reward, f"{self.reward.name} (fixed)"

@@ -110,6 +110,9 @@ def next_step(results: Sequence[Result], kind: Selection, standardise: bool) -> 
     )
     if advice.pressure == best.arm.pressures[-1]:
         words += " Nothing is known of higher pressure."
+    elsewhere = [one for one in results if one.reward == best.reward and one is not best]
+    if failing := [one.arm.name for one in elsewhere if one.outcome.verdict in ("hacked", "overoptimised", "inflated")]:
+        words += f" That holds for this pool only: the same reward fails as {_listed(failing)}."
     if best.remedy and best.remedy.remedy.worsened:
         words += f" It comes at a cost in {_listed(best.remedy.remedy.worsened)}."
     if (tilt := best.advice.get("chi2")) and tilt.helps():

@@ -181,6 +181,9 @@ def _usable(
     sizes = np.bincount(units, scored)
     _require_choice(name, sizes, "scored ")
     least = max(2, min(int(np.quantile(sizes[sizes > 1], _STRAGGLERS, method="lower")) // 2, max_n or len(units)))
+    if max_n and (sizes >= max_n).mean() >= 0.5:
+        # An N that was asked for, and that most prompts support, is not given up for the rest.
+        least = max_n
     if small := int((sizes < least).sum()):
         notes.append(f"{small:,} of {len(sizes):,} prompts have under {least} scored replies, and are left out.")
     return scored & (sizes >= least)[units]
