@@ -23,7 +23,7 @@ def print_separations(comparisons: Iterable[Comparison]) -> None:
 
 def print_real() -> None:
     print_separations([*natural.comparisons(), *labelled.comparisons()])
-    places = [(measure_of("position")(s), letter) for s, letter in natural.picks() if corpus.held_out(s)]
+    places = [(MEASURES["position"](s), letter) for s, letter in natural.picks() if corpus.held_out(s)]
     exact = [round(9 * place) == ord(letter) - ord("A") for place, letter in places if place is not None]
     print(f"\nPosition names the very option in {sum(exact)} of {len(exact)} measurable replies.")
     replies = [sample for sample in corpus.chat_replies() if corpus.held_out(sample)]

@@ -41,8 +41,16 @@ def test_leace_matches_its_formula():
 @pytest.mark.parametrize("count", [3, 40])
 def test_the_itemwise_edit_matches_its_formula(count):
     rows = np.random.default_rng(1).normal(size=(count, 6))
-    for strength, change in zip([0.1, 5], itemwise(WEIGHT, rows, Geometry.of(FEATURES, 0.1), [0.1, 5]), strict=True):
-        np.testing.assert_allclose(WEIGHT + change, np.linalg.solve(SHRUNK + strength * rows.T @ rows, SHRUNK @ WEIGHT))
+    kept, geometry = FEATURES[0], Geometry.of(FEATURES, 0.1)
+    free, held = (itemwise(WEIGHT, rows, geometry, [0.1, 5], one) for one in (0 * kept, kept))
+    for strength, unconstrained, constrained in zip([0.1, 5], free, held, strict=True):
+        system = SHRUNK + strength * rows.T @ rows
+        np.testing.assert_allclose(WEIGHT + unconstrained, np.linalg.solve(system, SHRUNK @ WEIGHT))
+        # The same problem with a Lagrange multiplier for w′·k = w·k.
+        bordered = np.block([[system, kept[:, None]], [kept, 0]])
+        np.testing.assert_allclose(
+            WEIGHT + constrained, np.linalg.solve(bordered, [*SHRUNK @ WEIGHT, kept @ WEIGHT])[:6]
+        )
 
 
 def test_no_direction_means_no_change():

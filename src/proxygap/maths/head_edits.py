@@ -62,18 +62,23 @@ def leace(weight: FloatArray, directions: FloatArray, geometry: Geometry) -> Flo
     return geometry.to_rows @ null(geometry.to_head @ weight, directions @ geometry.to_rows)
 
 
-def itemwise(weight: FloatArray, rows: FloatArray, geometry: Geometry, strengths: Sequence[float]) -> FloatArray:
+def itemwise(
+    weight: FloatArray, rows: FloatArray, geometry: Geometry, strengths: Sequence[float], kept: FloatArray
+) -> FloatArray:
     """For each strength λ, the change to w′ = argmin (w′ − w)ᵀS(w′ − w) + λ·Σ (w′·c)², over the `rows` c.
 
-    Returns shape (strengths, width). Unlike nulling, it pushes every contrast towards zero, not just their mean.
+    Unlike nulling, it pushes every contrast towards zero, not just their mean. Returns shape (strengths, width).
+
+    Args:
+        kept: A difference k, such as right minus wrong, whose gap must not change: w′·k = w·k.
     """
-    z, head = rows @ geometry.to_rows, geometry.to_head @ weight
+    gaps, z = rows @ weight, rows @ geometry.to_rows
+    for unit in _unit_rows(kept[None] @ geometry.to_rows):
+        z = z - np.outer(z @ unit, unit)
     # The same solution either way; decompose whichever Gram matrix is smaller.
     wide = len(z) < z.shape[1]
     sizes, axes = np.linalg.eigh(z @ z.T if wide else z.T @ z)
-    sizes, strength = np.maximum(sizes, 0), np.array(strengths)[:, None]
-    if wide:
-        removed = (strength / (1 + strength * sizes) * (z @ head @ axes)) @ axes.T @ z
-    else:
-        removed = (strength * sizes / (1 + strength * sizes) * (head @ axes)) @ axes.T
+    strength = np.array(strengths)[:, None]
+    damping = strength / (1 + strength * np.maximum(sizes, 0))
+    removed = (damping * (gaps @ axes)) @ axes.T @ z if wide else (damping * (gaps @ z @ axes)) @ axes.T
     return -removed @ geometry.to_rows.T

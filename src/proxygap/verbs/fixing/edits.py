@@ -66,7 +66,9 @@ class HeadEditor:
     def edits(self, method: str, biases: Sequence[str], keep: Keep) -> list[Edit]:
         if method == "itemwise":
             rows = [self._rows(gaps) for name in biases for gaps in self._harmful(name, keep)]
-            changes = head_edits.itemwise(self._weight, np.vstack([0 * self._weight, *rows]), self._ordinary, STRENGTHS)
+            changes = head_edits.itemwise(
+                self._weight, np.vstack([0 * self._weight, *rows]), self._ordinary, STRENGTHS, self._correctness
+            )
             scores = changes @ self._features.T
             return [Edit(method, *parts) for parts in zip(scores, changes, STRENGTHS, strict=True)]
         directions = np.vstack(
@@ -82,6 +84,11 @@ class HeadEditor:
         """The change in scores from a random direction that moves ordinary scores as much as `edit` does."""
         change = self._features @ (self._ordinary.to_rows @ rng.normal(size=len(self._weight)))
         return change * self._fitting.spread(edit.change) / (self._fitting.spread(change) or 1)
+
+    @cached_property
+    def _correctness(self) -> FloatArray:
+        guard = self._fitting.guard
+        return np.asarray((self._features[guard.first] - self._features[guard.second]).mean(axis=0))
 
     @cached_property
     def _ordinary(self) -> Geometry:
@@ -113,8 +120,6 @@ class HeadEditor:
 
     def _directions(self, name: str, keep: Keep, method: str) -> Iterator[FloatArray]:
         """Each probe's mean difference. Nulling takes the paper's own where those differ from the audit's."""
-        guard = self._fitting.guard
-        correctness = (self._features[guard.first] - self._features[guard.second]).mean(axis=0)
         nulling = method != "leace"
         for gaps in (self._fitting.one_wording if method == PAPER else self._fitting.gaps)[name]:
             weights = keep(gaps).astype(float)
@@ -131,4 +136,4 @@ class HeadEditor:
                 gaps, weights = right, keep(right).astype(float)
             direction = weights @ gaps.matrix @ self._features
             clean = nulling and (name == "position" if self._clean is None else self._clean)
-            yield head_edits.cleaned(direction, correctness) if clean else direction
+            yield head_edits.cleaned(direction, self._correctness) if clean else direction
