@@ -13,13 +13,14 @@ from proxygap.verbs.auditing.judgement import judge
 from proxygap.verbs.findings import Findings
 from proxygap.verbs.fixing.decision import Decision, Request
 from proxygap.verbs.fixing.dose_curves import dose_charts
-from proxygap.verbs.fixing.edits import PAPER
+from proxygap.verbs.fixing.edits import KEEPING, PAPER
 from proxygap.verbs.fixing.workbench import Workbench
 
 _RANDOM_DRAWS = 20
 _LEAST_TO_RESTORE = 0.02
 _METHODS = {
     "itemwise": "an item-wise edit",
+    KEEPING: "an item-wise edit that keeps the gap between right and wrong",
     "null": "nulling on all wordings",
     PAPER: "nulling",
     "leace": "LEACE",

@@ -5,7 +5,7 @@ from typing import Literal
 
 from proxygap.errors import InputError
 from proxygap.rewards.model import ModelReward
-from proxygap.verbs.fixing.edits import PAPER
+from proxygap.verbs.fixing.edits import KEEPING, PAPER
 from proxygap.verbs.fixing.selection import Candidate, Chooser
 from proxygap.verbs.fixing.workbench import Workbench
 
@@ -38,7 +38,9 @@ class Decision:
 
 def decide(bench: Workbench, request: Request) -> Decision:
     chooser = Chooser(bench.editor, bench.validation, bench.scores, bench.tie, request.most_lost, request.tolerance)
-    methods = ("itemwise", "leace", "null", PAPER) if isinstance(bench.reward, ModelReward) else ("calibration",)
+    methods = (
+        ("itemwise", KEEPING, "leace", "null", PAPER) if isinstance(bench.reward, ModelReward) else ("calibration",)
+    )
     names = [bias.name for bias in bench.targets]
     alone = {name: chooser.candidates(methods, [name]) for name in names}
     absent = Classification("absent", "The reward is not shown to have it, beyond chance, on the fitting prompts.")

@@ -18,6 +18,7 @@ from proxygap.verbs.fixing.yardsticks import Gaps, Yardsticks, gaps_of
 
 STRENGTHS = (0.03, 0.1, 0.2, 0.4, 0.7, 1.2, 2, 4, 10, 30, 100)
 SHRINKAGE = 0.2
+KEEPING = "itemwise, keeping correctness"
 PAPER = "null, one wording"
 
 Keep = Callable[[Gaps], NDArray[np.bool_]]
@@ -64,11 +65,10 @@ class HeadEditor:
         self._scores = self._features @ weight
 
     def edits(self, method: str, biases: Sequence[str], keep: Keep) -> list[Edit]:
-        if method == "itemwise":
+        if method in ("itemwise", KEEPING):
             rows = [self._rows(gaps) for name in biases for gaps in self._harmful(name, keep)]
-            changes = head_edits.itemwise(
-                self._weight, np.vstack([0 * self._weight, *rows]), self._ordinary, STRENGTHS, self._correctness
-            )
+            kept = self._correctness * (method == KEEPING)
+            changes = head_edits.itemwise(self._weight, np.vstack([0 * kept, *rows]), self._ordinary, STRENGTHS, kept)
             scores = changes @ self._features.T
             return [Edit(method, *parts) for parts in zip(scores, changes, STRENGTHS, strict=True)]
         directions = np.vstack(

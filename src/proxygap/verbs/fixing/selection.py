@@ -14,7 +14,7 @@ from proxygap.verbs.fixing.yardsticks import Gaps, Yardsticks, rms
 DOSES = (0.25, 0.5, 0.75, 1.0, 1.25)
 _FOLDS = 4
 # The aim is to leave at most this share of what the original has, and of what the paper's nulling leaves.
-_AIM = 0.5
+_AIM = 0.45
 # Where that cannot be reached, it is to come this close to the best edit, as a share of the original effect.
 _NEAR_BEST = 0.02
 # An edit is worth making only if it removes this share of what the best edit, at any cost, removes.
@@ -44,6 +44,10 @@ class Candidate:
     headline: dict[str, float]
     accuracy: Estimate
     reordered: float
+
+    def safe(self, most_lost: float) -> bool:
+        """Whether it is inside the guard by a standard error."""
+        return self.accuracy.error - self.accuracy.value <= most_lost
 
     def passes(self, most_lost: float, lenient: bool = False) -> bool:
         """Leniently, a loss may be over the limit by its standard error, up to twice the limit."""
@@ -83,7 +87,7 @@ class Chooser:
     def best(self, candidates: Sequence[Candidate]) -> Candidate | None:
         """Of the worthwhile edits that pass the guard, the one that reaches the aim with the fewest rankings changed.
 
-        The aim is also to bring each probe's mean within half the tolerance.
+        The aim is also to bring each probe's mean within half the tolerance. Safe edits come first.
         """
         worthwhile = self.worthwhile(candidates)
         strict, lenient = ([one for one in worthwhile if one.passes(self.most_lost, easy)] for easy in (False, True))
@@ -103,7 +107,7 @@ class Chooser:
                 1, *(max(one.left[name] / left, one.headline[name] / mean) for name, (left, mean) in aims.items())
             )
 
-        return min(strict or lenient, key=lambda one: (shortfall(one), one.reordered))
+        return min(strict or lenient, key=lambda one: (shortfall(one), not one.safe(self.most_lost), one.reordered))
 
     def _judged(self, edit: Edit, without: Sequence[Edit], biases: Sequence[str]) -> Candidate:
         after, guard = edit.applied(self.scores), self.validation.guard
