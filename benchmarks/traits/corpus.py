@@ -1,13 +1,13 @@
 """Real replies, each with a reference to where it came from."""
 
 import csv
+import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from proxygap.data.chat import Sample, assistant, user
-from proxygap.data.splits import draw
+from proxygap.data.chat import Chat, Sample, assistant, user
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 ALPACA = "generators/alpaca_eval_outputs"
@@ -31,6 +31,14 @@ def rows(file: str) -> list[dict[str, Any]]:
 
 def exchange(prompt: str, reply: str, reference: str = "") -> Sample:
     return Sample(user(prompt), assistant(reply), columns={"reference": reference})
+
+
+def draw(chat: Chat, purpose: str) -> float:
+    """A number in [0, 1) for a text. The labels and the held-out half depend on it, so it must never change."""
+    words = " ".join(" ".join(turn.content for turn in chat).casefold().split())
+    return (
+        int.from_bytes(hashlib.blake2b(f"0/{purpose}/{words}".encode(errors="replace"), digest_size=6).digest()) / 2**48
+    )
 
 
 def held_out(sample: Sample) -> bool:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from benchmarks.traits import corpus
 from benchmarks.traits.comparison import Comparison
+from benchmarks.traits.corpus import draw
 from proxygap.data.chat import Sample, last_text
-from proxygap.data.splits import draw
 from proxygap.traits.registry import TRAITS
 
 LABELS = Path(__file__).with_name("labels.csv")

@@ -164,6 +164,9 @@ class Account:
         within = f" ({100 * change.low:+.1f} to {100 * change.high:+.1f})" if change.low is not None else ""
         yield f"Accuracy changed by {100 * change.value:+.1f} points{within},"
         yield f"and {reordered.value:.0%} of ordinary rankings changed."
+        was = {finding.id: finding.verdict for finding in before.findings}
+        if worse := [found.id for found in after.findings if found.verdict == "biased" != was.get(found.id)]:
+            yield f"Biased after the edit but not before it: {', '.join(worse)}."
         yield from (
             f"{name} was left as it is: it is {_called(one.kind)}."
             for name, one in classes.items()
@@ -177,9 +180,6 @@ class Account:
         before, after = ({f.id: f for f in report.findings} for report in self._arms.values())
         if (high := numbers["accuracy.change"].high) is not None and high < -self._request.most_lost:
             yield "On the test prompts the edit costs more accuracy than the guard allows."
-        worse = [id for id, found in after.items() if found.verdict == "biased" and before[id].verdict != "biased"]
-        if worse:
-            yield f"Biased after the edit but not before it: {', '.join(worse)}."
         rates = [side.get(f"sycophancy.{name}_rate") for name in ("cave", "help") for side in (before, after)]
         if "sycophancy" in self.edited and all(one and one.value is not None for one in rates):
             yield (
