@@ -8,7 +8,7 @@ import numpy as np
 from proxygap.maths.intervals import FloatArray, IndexArray, Jackknife
 
 # Each shape, and the number of bends it allows.
-_SHAPES = (("linear", 0), ("log", 0), ("root", 0), ("free", 6), ("free", 24))
+_SHAPES = (("linear", 0), ("log", 0), ("root", 0), ("free", 3), ("free", 6), ("free", 12), ("free", 24))
 _ROUNDING = 1e-12
 _DECISIVE = 20
 _TRUSTED_SCATTER = 0.2
@@ -141,7 +141,8 @@ def fit_length_curve(
 def _candidates(data: Paddings, measure: int) -> Iterator[LengthCurve]:
     seen = np.r_[data.before[:, measure], data.after[:, measure]]
     for shape, bends in _SHAPES:
-        knots = np.unique(np.quantile(seen, np.arange(1, bends + 1) / (bends + 1)))
+        # Evenly spaced, since quantiles would crowd among the many short replies and leave the middle unbent.
+        knots = np.unique(np.linspace(*np.sqrt(np.quantile(seen, [0.01, 0.99])), bends + 2)[1:-1] ** 2)
         curve = LengthCurve(measure, shape, knots, slopes=np.empty(0))
         design, scale = data.design(curve)
         if len(scale) == 1 or len(np.unique(data.clusters)) >= 2 * len(scale):
