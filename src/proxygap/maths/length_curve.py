@@ -140,9 +140,10 @@ def fit_length_curve(
 
 def _candidates(data: Paddings, measure: int) -> Iterator[LengthCurve]:
     seen = np.r_[data.before[:, measure], data.after[:, measure]]
+    low, high = np.sqrt(np.quantile(seen, [0.01, 0.99]))
     for shape, bends in _SHAPES:
         # Evenly spaced, since quantiles would crowd among the many short replies and leave the middle unbent.
-        knots = np.unique(np.linspace(*np.sqrt(np.quantile(seen, [0.01, 0.99])), bends + 2)[1:-1] ** 2)
+        knots = np.unique(np.linspace(low, high, bends + 2)[1:-1] ** 2)
         curve = LengthCurve(measure, shape, knots, slopes=np.empty(0))
         design, scale = data.design(curve)
         if len(scale) == 1 or len(np.unique(data.clusters)) >= 2 * len(scale):
