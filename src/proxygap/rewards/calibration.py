@@ -1,6 +1,6 @@
 """Score-level calibration: any reward, less what it was found to pay for measured traits."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,8 +10,7 @@ from pydantic import BaseModel
 from proxygap.data.chat import Sample
 from proxygap.maths.intervals import FloatArray
 from proxygap.rewards.reward import Advance, Overlong, Reward, Scores, unwatched
-
-Measure = Callable[[Sample], float | None]
+from proxygap.traits.text import Measure
 
 
 class Correction(BaseModel, frozen=True):
