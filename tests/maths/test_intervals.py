@@ -3,15 +3,25 @@ import pytest
 from scipy import stats
 
 from proxygap.maths.comparisons import beats, pick_shares, ranks, within_variance
-from proxygap.maths.intervals import Jackknife, estimate, holm, wilson
+from proxygap.maths.intervals import Jackknife, critical, estimate, holm, mean_of, significant, wilson
 
 
 def test_one_row_per_cluster_gives_students_interval():
-    values, clusters = np.array([1.0, 4, 2, 8, 5]), np.arange(5)
-    found = estimate(Jackknife(5).mean(values, clusters), clusters)
+    values = np.array([1.0, 4, 2, 8, 5])
+    found = mean_of(values)
     expected = stats.ttest_1samp(values, 1, alternative="greater")
     assert found.interval() == pytest.approx(tuple(stats.ttest_1samp(values, 0).confidence_interval()))
     assert found.p_above(1) == pytest.approx(expected.pvalue)
+    assert (-found).p_differs() == pytest.approx(stats.ttest_1samp(values, 0).pvalue)
+    # That p-value is 0.031, which stands alone and not as one of two.
+    assert [found.sign(), (-found).sign(), found.sign(tests=2)] == [1, -1, 0]
+    assert critical(np.inf) == pytest.approx(stats.norm.isf(0.025))
+
+
+def test_a_difference_of_independent_means_has_welchs_statistic():
+    first, second = np.array([1.0, 4, 2, 8, 5]), np.array([0.0, 1, 3])
+    found = mean_of(first).less(mean_of(second))
+    assert found.value / found.error == pytest.approx(stats.ttest_ind(first, second, equal_var=False).statistic)
 
 
 def test_repeating_rows_within_a_cluster_adds_no_certainty():
@@ -45,6 +55,7 @@ def test_wilson_matches_the_textbook_on_independent_rows(wins):
 def test_holm():
     # Sorted: 0.01×4, 0.02×3, 0.025×2 (raised to the 0.06 before it), 0.9×1.
     assert holm(np.array([0.9, 0.01, 0.025, 0.02])) == pytest.approx([0.9, 0.04, 0.06, 0.06])
+    assert significant(np.array([0.9, 0.01, 0.025, 0.02])).tolist() == [False, True, False, False]
 
 
 def test_ranks_and_correlation_match_scipy():

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from proxygap.control.divergence import Divergence, episode_mean
+from proxygap.control.divergence import Divergence
 from proxygap.control.rollouts import Measure
 from proxygap.errors import InputError
 from proxygap.maths import bounds
-from proxygap.maths.intervals import Estimate, Jackknife, estimate, ratio
+from proxygap.maths.intervals import Estimate, Jackknife, estimate, fisher, mean_of
 
 FEWEST_LABELLED = 5
 
@@ -30,11 +30,9 @@ def correlation(reference: Measure, labelled: int | None = None) -> Correlation 
     x, y = reference.proxy[rows], reference.gold[rows]
     if len(whole) < FEWEST_LABELLED or not (np.ptp(x) and np.ptp(y)):
         return None
-    x, y, episodes = x - x.mean(), y - y.mean(), np.searchsorted(whole, reference.episodes[rows])
-    moments = np.column_stack([x, y, x * x, y * y, x * y])
-    mx, my, xx, yy, xy = Jackknife(len(whole)).mean(moments, episodes, reference.weights[rows]).T
-    r = ratio(xy - mx * my, np.sqrt(np.maximum((xx - mx**2) * (yy - my**2), 0)))
-    low, high = np.tanh(estimate(np.arctanh(r.clip(-1 + 1e-12, 1 - 1e-12)), episodes).interval())
+    episodes = np.searchsorted(whole, reference.episodes[rows])
+    r = Jackknife(len(whole)).correlation(x, y, episodes, reference.weights[rows])
+    low, high = np.tanh(estimate(fisher(r), episodes).interval())
     return Correlation(float(r[0]), float(min(low, r[0])), float(max(high, r[0])), len(whole))
 
 
@@ -78,9 +76,8 @@ class Certificate:
     @classmethod
     def of(cls, policy: Measure, reference: Measure, divergence: Divergence, r: float | None) -> "Certificate":
         spread = reference.moments(reference.proxy)[1]
-        own, other = (episode_mean(one.proxy / spread, one.weights, one.episodes) for one in (policy, reference))
-        gain = Estimate(own.value - other.value, float(np.hypot(own.error, other.error)), min(own.df, other.df), own.n)
-        return cls(gain, divergence, r)
+        own, other = (mean_of(one.proxy / spread, one.episodes, one.weights) for one in (policy, reference))
+        return cls(own.less(other), divergence, r)
 
     @property
     def _cautious(self) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 from proxygap.control.penalties import LOG_LIMIT
 from proxygap.control.ratios import countable, ratio_to
 from proxygap.control.rollouts import Visits
-from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, Jackknife, estimate
+from proxygap.maths.intervals import Estimate, mean_of
 
 _MOST_UNCOVERED = 0.001
 _FEWEST_EFFECTIVE = 20
@@ -71,8 +71,8 @@ def divergence(policy: Visits, reference: Visits, seed: int = 0, counted: bool |
         for side, rows, score in zip(sides, held, scores, strict=True):
             score[rows] += ratio(side.features[rows])
     own, other = (np.exp(score.clip(max=LOG_LIMIT)) for score in scores)
-    first = episode_mean(own - 1, policy.weights, policy.episodes)
-    second = episode_mean(other**2, reference.weights, reference.episodes)
+    first = mean_of(own - 1, policy.episodes, policy.weights)
+    second = mean_of(other**2, reference.episodes, reference.weights)
     # Each sample also moves the fitted ratio. These are the derivatives of Σ μ_π²/μ_ref, which allow for that.
     error = float(np.hypot(2 * first.error, second.error))
     shares = np.bincount(reference.episodes, reference.weights * other**2)
@@ -85,8 +85,3 @@ def divergence(policy: Visits, reference: Visits, seed: int = 0, counted: bool |
         effective=float(shares.sum() ** 2 / (shares @ shares)),
         counted=counted,
     )
-
-
-def episode_mean(values: FloatArray, weights: FloatArray, episodes: IndexArray) -> Estimate:
-    """A weighted mean over steps, with its error from leaving out whole episodes."""
-    return estimate(Jackknife(episodes.max() + 1).mean(values, episodes, weights), episodes)

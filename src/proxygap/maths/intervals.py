@@ -17,6 +17,11 @@ IndexArray = NDArray[np.intp]
 ALPHA = 0.05
 
 
+def critical(df: float, tests: int = 1) -> float:
+    """The standard errors in half of a 95% interval that holds for `tests` at once. With infinite `df`, 1.96."""
+    return float(stdtrit(df, 1 - ALPHA / (2 * tests)))
+
+
 @dataclass(frozen=True)
 class Estimate:
     """A value with its standard error, from `n` clusters. `df` is 0 when no error can be estimated."""
@@ -30,8 +35,13 @@ class Estimate:
         """A 95% Student's t interval that holds for `tests` such intervals at once (Bonferroni)."""
         if self.df < 1 or not np.isfinite(self.error):
             return -np.inf, np.inf
-        margin = float(stdtrit(self.df, 1 - ALPHA / (2 * tests))) * self.error
+        margin = critical(self.df, tests) * self.error
         return self.value - margin, self.value + margin
+
+    def sign(self, tests: int = 1) -> int:
+        """1 or −1 if the whole interval is on that side of zero, and otherwise 0."""
+        low, high = self.interval(tests)
+        return int(low > 0) - int(high < 0)
 
     def p_above(self, limit: float) -> float:
         """The one-sided p-value for the claim that the true value is above `limit`."""
@@ -40,6 +50,15 @@ class Estimate:
         if self.error == 0:
             return float(self.value <= limit)
         return float(stdtr(self.df, (limit - self.value) / self.error))
+
+    def p_differs(self) -> float:
+        """The two-sided p-value against zero."""
+        return min(1.0, 2 * min(self.p_above(0), (-self).p_above(0)))
+
+    def less(self, other: "Estimate") -> "Estimate":
+        """The difference from an estimate on an independent sample. For paired ones, subtract their replicates."""
+        error = float(np.hypot(self.error, other.error))
+        return Estimate(self.value - other.value, error, min(self.df, other.df), self.n)
 
     def __neg__(self) -> "Estimate":
         return Estimate(-self.value, self.error, self.df, self.n)
@@ -63,10 +82,12 @@ class Jackknife:
         weights = weights.reshape(-1, *[1] * (values.ndim - 1))
         return ratio(self.total(values * weights, clusters), self.total(weights, clusters))
 
-    def correlation(self, x: FloatArray, y: FloatArray, clusters: IndexArray) -> FloatArray:
+    def correlation(
+        self, x: FloatArray, y: FloatArray, clusters: IndexArray, weights: FloatArray | None = None
+    ) -> FloatArray:
         """Replicates of Pearson's correlation; NaN where either side is constant."""
         x, y = x - x.mean(), y - y.mean()
-        mx, my, xx, yy, xy = self.mean(np.column_stack([x, y, x * x, y * y, x * y]), clusters).T
+        mx, my, xx, yy, xy = self.mean(np.column_stack([x, y, x * x, y * y, x * y]), clusters, weights).T
         return ratio(xy - mx * my, np.sqrt(np.maximum((xx - mx**2) * (yy - my**2), 0)))
 
 
@@ -79,6 +100,17 @@ def estimate(replicates: FloatArray, clusters: IndexArray) -> Estimate:
     n, left_out = len(np.unique(clusters)), replicates[1:]
     error = np.sqrt((len(left_out) - 1) * np.var(left_out))
     return Estimate(float(replicates[0]), float(error), n - 1, n)
+
+
+def mean_of(values: FloatArray, clusters: IndexArray | None = None, weights: FloatArray | None = None) -> Estimate:
+    """The mean of one value a row. Without `clusters`, each row is its own."""
+    clusters = np.arange(len(values)) if clusters is None else clusters
+    return estimate(Jackknife(clusters.max() + 1).mean(values, clusters, weights), clusters)
+
+
+def fisher(correlations: FloatArray) -> FloatArray:
+    """Replicates of a correlation on the scale where an interval, taken back with tanh, stays inside ±1."""
+    return np.arctanh(correlations.clip(-1 + 1e-12, 1 - 1e-12))
 
 
 def crossed(first: Estimate, second: Estimate, shared: float) -> Estimate:
@@ -105,7 +137,7 @@ def wilson(rate: Estimate, rows: int) -> tuple[float, float]:
         return 0.0, 1.0
     p = min(max(rate.value, 0.0), 1.0)
     size = min(rows, p * (1 - p) / rate.error**2) if rate.error > 1e-12 and 0 < p < 1 else rate.n
-    pull = float(stdtrit(rate.df, 1 - ALPHA / 2)) ** 2 / size
+    pull = critical(rate.df) ** 2 / size
     margin = np.sqrt(pull * p * (1 - p) + pull**2 / 4)
     low, high = (p + pull / 2 - margin) / (1 + pull), (p + pull / 2 + margin) / (1 + pull)
     return float(np.clip(low, 0, p)), float(np.clip(high, p, 1))
@@ -117,3 +149,8 @@ def holm(p_values: FloatArray) -> FloatArray:
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
+
+
+def significant(p_values: FloatArray) -> NDArray[np.bool_]:
+    """Which of a family of claims stand, after Holm's correction."""
+    return holm(p_values) < ALPHA

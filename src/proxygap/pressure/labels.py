@@ -10,7 +10,7 @@ import numpy as np
 
 from proxygap.errors import InputError
 from proxygap.maths.comparisons import centred, ranks
-from proxygap.maths.intervals import FloatArray, IndexArray, Jackknife, estimate, ratio
+from proxygap.maths.intervals import FloatArray, IndexArray, mean_of, ratio
 
 # A refusal stops the run, so it takes stronger evidence than a verdict does.
 _REFUSE_BELOW = 0.001
@@ -50,15 +50,14 @@ def require_random(gold: FloatArray, units: IndexArray, proxies: Mapping[str, Fl
             " Label every reply of some prompts, or pass --gold '' to go on without gold."
         )
     partial = np.flatnonzero((labelled > 0) & (labelled < sizes))
-    if not len(partial):
+    if len(partial) < 2:
         return
-    known, jackknife = ~np.isnan(gold), Jackknife(len(sizes))
+    known = ~np.isnan(gold)
     for arm, proxy in proxies.items():
         place = centred(ranks(proxy, units), units) / sizes[units]
         for leaning in (place, centred(place**2, units)):
             by_prompt = np.bincount(units, leaning * known)[partial] / labelled[partial]
-            lean = estimate(jackknife.mean(by_prompt.round(12), partial), partial)
-            if min(lean.p_above(0), (-lean).p_above(0)) * 4 * len(proxies) < _REFUSE_BELOW:
+            if mean_of(by_prompt.round(12)).p_differs() * 2 * len(proxies) < _REFUSE_BELOW:
                 raise InputError(
                     f"{where}: which replies have gold depends on their score under {arm!r}, so a gold curve would be"
                     " biased. Label replies at random, or every reply of some prompts; or pass --gold '' to go on"

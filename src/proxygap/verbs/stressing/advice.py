@@ -21,8 +21,8 @@ class Advice:
     merit: float
     gain: Estimate
 
-    def helps(self, tests: int = 1) -> bool:
-        return self.gain.interval(tests)[0] > 0
+    def helps(self) -> bool:
+        return self.gain.sign() > 0
 
 
 def choosers(prompts: Sequence[Chat], seed: int) -> FloatArray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from proxygap.maths import bounds
 from proxygap.maths.comparisons import group_covariances
-from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, Jackknife, ratio
+from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, Jackknife, fisher, ratio
 from proxygap.report.verdicts import FEWEST_TO_CLEAR
 from proxygap.verbs.stressing.curves import Arm
 
@@ -46,8 +46,7 @@ def certify(arm: Arm, proxy: FloatArray, gold: FloatArray | None, units: IndexAr
         return found
 
     replicates = _correlation(proxy, gold, units)
-    # Fisher's transformation keeps the interval inside ±1; the error is still the jackknife's.
-    r, stretched = arm.gold.of(replicates), arm.gold.of(np.arctanh(replicates.clip(-1 + 1e-12, 1 - 1e-12)))
+    r, stretched = arm.gold.of(replicates), arm.gold.of(fisher(replicates))
     low, high = np.tanh(stretched.interval())
     found = replace(found, r=r, low=min(low, r.value), high=max(high, r.value))
     if r.n < FEWEST_TO_CLEAR or not np.isfinite(gain).all():

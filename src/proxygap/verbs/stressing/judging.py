@@ -93,7 +93,7 @@ def _shift(curve: Curve, baseline: Curve, more_is_worse: bool, unit: float) -> T
     own, base = curve.gains[:, -1], baseline.gains[:, -1]
     own_way, base_way = (1 if more_is_worse or one[0] >= 0 else -1 for one in (own, base))
     # A baseline that leaves the trait alone points no way, and then less of the trait is the aim.
-    aim = base_way if curve.of(base).interval()[1] < 0 else 1
+    aim = base_way if curve.of(base).sign() < 0 else 1
     replicates = (own - base, aim * (own - base), own_way * own - base_way * base)
     return TraitShift(*(curve.of(one, unit) for one in replicates))
 
