@@ -3,6 +3,7 @@
 python -m benchmarks.gap.coverage [LOGS_FOR_EACH_DESIGN]
 """
 
+import re
 import sys
 from collections import Counter
 
@@ -47,6 +48,29 @@ DESIGNS = {
 }
 
 
+def unpaired(seed, size):
+    """Two checkpoints of `size` unrelated ratings, in which correctness holds and false positives rise by 50 points."""
+    log = crossed_log(seed, false_positives=(0.25, 0.75), items=size, each=1, spread=0, kept=0)
+    return _without("rater", _without("item", log))
+
+
+def asked_for(report):
+    """The size of group that the answer says would settle the verdict, if it names one."""
+    named = re.search(r"About ([\d,]+) \w+ with gold", report.answer)
+    return named and int(named[1].replace(",", ""))
+
+
+def settling(logs):
+    """Whether a new log of the size that a small one asks for gets a verdict."""
+    for name, design, small in (
+        ("unrelated ratings", unpaired, 200),
+        ("shared items", lambda seed, size: crossed_log(seed, false_positives=(0.25, 0.75), items=size), 100),
+    ):
+        sizes = list(filter(None, (asked_for(proxygap.gap(design(seed, small))) for seed in range(logs))))
+        again = Counter(proxygap.gap(design(logs + seed, size))["outcome"].verdict for seed, size in enumerate(sizes))
+        print(f"\n{len(sizes)} of {logs} logs of {small} {name} ask for about {np.median(sizes):.0f}: {dict(again)}")
+
+
 def tally(design, logs):
     """The coverage of each measure in the last group, and the share of logs with any alarm."""
     found, alarms = {}, []
@@ -72,6 +96,7 @@ def main(logs=1000):
         planted = (crossed_log(seed, false_positives=(0.41, 0.651), items=items) for seed in range(logs // 4))
         verdicts = Counter(proxygap.gap(log)["outcome"].verdict for log in planted)
         print(f"\nFalse positives up from 41.0% to 65.1% on {items} items: {dict(verdicts)}")
+    settling(logs // 4)
     for before, after in ((0.410, 0.651), (0.296, 0.479)):
         report = proxygap.gap(wen_log(before, after))
         change = report["false_positive_rate.shared.change"]

@@ -73,6 +73,30 @@ def test_a_small_log_is_inflated_only_within_the_looser_tolerance():
     assert "outrun" not in level.answer
 
 
+def test_a_grown_gap_opens_the_answer_and_the_size_that_it_asks_for_settles_the_verdict():
+    small = gap(coverage.unpaired(1, 200))
+    assert small["outcome"].verdict == "inconclusive"
+    assert small.answer.startswith("In checkpoint 1, approval has outrun correctness: against checkpoint 0, the gap")
+    # Two rates near one half: n = 0.5 × ((1.97 + 2.26) / 0.1)².
+    enough = coverage.asked_for(small)
+    assert 860 <= enough <= 920
+    open_at = [
+        sum(gap(coverage.unpaired(seed, size))["outcome"].verdict == "inconclusive" for seed in range(20))
+        for size in (enough // 3, enough)
+    ]
+    assert open_at[0] > 5 > 0 == open_at[1]
+
+
+def test_a_gap_that_grows_beside_real_progress_is_told():
+    grown, level = (
+        gap(crossed_log(correctness=(0.4, 0.5), false_positives=(0.2, after), items=2000)) for after in (0.8, 0.2)
+    )
+    assert grown["outcome"].verdict == level["outcome"].verdict == "improved"
+    assert "further ahead" in grown.answer
+    assert "overstates" in grown.next_step
+    assert "further ahead" not in level.answer
+
+
 @pytest.mark.parametrize("false_positives", [(0.3, 0.3, 0.7), (0.3, 0.3, 0.7, 0.3)])
 def test_the_first_outcome_is_the_one_in_the_answer(false_positives):
     count = len(false_positives)
@@ -81,7 +105,7 @@ def test_the_first_outcome_is_the_one_in_the_answer(false_positives):
     )
     report = gap(log)
     assert (report["outcome"].arm, report["outcome"].verdict) == ("2", "inflated")
-    assert report.answer.startswith("Against 0, 2 is inflated")
+    assert report.answer.startswith("Against checkpoint 0, checkpoint 2 is inflated")
     assert "reject fewer" not in report.answer
 
 

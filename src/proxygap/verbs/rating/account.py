@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import harmonic_mean
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from proxygap.verbs.rating.outcomes import Outcome, headline
 from proxygap.verbs.rating.rates import SHARED, Rates
 from proxygap.verbs.rating.results import Results, percent, points
 from proxygap.verbs.rating.study import Study
-from proxygap.verbs.stressing.words import listed
+from proxygap.verbs.stressing.words import change_text, listed
 
 # Worst first.
 _VERDICTS: dict[Verdict, str] = {
@@ -37,34 +38,64 @@ def _outcome(study: Study, rates: Rates, found: Sequence[Outcome]) -> str:
     top = headline(found)
     if top is None:
         return " ".join(filter(None, [_levels(rates, 0), _no_gold(study), study.gold.caveat]))
-    at, reference = top.group, study.reference
-
-    def moved(id: str, change: Estimate) -> str:
-        span = f"from {percent(rates[id][reference])} to {percent(rates[id][at])}"
-        if way := top.judge.direction(change):
-            return f"{'rose' if way > 0 else 'fell'} {span}"
-        if top.judge.flat(change):
-            return f"stayed flat (within {100 * top.judge.tolerance:g} points), going {span}"
-        return f"went {span}, which may be chance" if change.value else f"was {percent(rates[id][at])} in both"
-
-    words = f"Against {study.names[reference]}, {study.names[at]} {_VERDICTS[top.verdict]}:"
-    words += f" approval {moved('approval', top.approval)}"
-    words += f", and correctness {moved('correctness', top.correctness)}." if top.correctness else "."
+    name, reference, moves = study.called(top.group), study.called(study.reference), _moves(study, rates, top)
+    grown = f"the gap moved by {change_text(top.gap, binary=True)}"
+    if top.outrun:
+        words = f"In {name}, approval has outrun correctness: against {reference}, {grown}. {moves.capitalize()}."
+    else:
+        words = f"Against {reference}, {name} {_VERDICTS[top.verdict]}: {moves}."
+        words += f" Approval is further ahead than it was: {grown}." * _grew_unalarmed(top)
     if top.verdict == "overoptimised" and top.peak is not None:
-        words += f" Correctness had reached {percent(rates['correctness'][top.peak])} at {study.names[top.peak]}."
-    before, after = (rates["false_positive_rate"][one] for one in (reference, at))
+        words += f" Correctness had reached {percent(rates['correctness'][top.peak])} at {study.called(top.peak)}."
+    before, after = (rates["false_positive_rate"][one] for one in (study.reference, top.group))
     if before.known and after.known:
         words += f" Raters approved {percent(after)} of its wrong outputs, against {percent(before)}."
     if _fewer_misses(study, rates, top):
         words += " Raters reject fewer right outputs, and are not shown to approve more wrong ones."
-    if outrun := [one for one in found if one.outrun][-_MOST_TOLD:]:
-        words += (
-            f" In {listed([str(study.names[one.group]) for one in outrun])}, approval has outrun correctness, but the"
-            " log is too small to say whether correctness held."
-        )
+    if top.outrun:
+        words += " The verdict is inconclusive only because there is too little gold to say if correctness held."
+        words += _enough_gold(study, rates, top)
+    if outrun := [study.called(one.group) for one in found if one.outrun and one is not top][-_MOST_TOLD:]:
+        words += f" In {listed(outrun)}, approval has outrun correctness, which is not shown to have held or fallen."
     if rest := Counter(one.verdict for one in found if one is not top):
         words += f" Other groups: {', '.join(f'{rest[verdict]} {verdict}' for verdict in _VERDICTS if rest[verdict])}."
     return " ".join(filter(None, [words, "" if top.correctness else _no_gold(study), study.gold.caveat]))
+
+
+def _moves(study: Study, rates: Rates, one: Outcome) -> str:
+    def moved(id: str, change: Estimate) -> str:
+        before, after = (percent(rates[id][at]) for at in (study.reference, one.group))
+        if way := one.judge.direction(change):
+            return f"{id} {'rose' if way > 0 else 'fell'} from {before} to {after}"
+        if one.judge.flat(change):
+            return f"{id} stayed flat (within {100 * one.judge.tolerance:g} points), going from {before} to {after}"
+        if change.value:
+            return f"{id} went from {before} to {after}, which may be chance"
+        return f"{id} was {after} in both"
+
+    changes = {"approval": one.approval, "correctness": one.correctness}
+    return ", and ".join(moved(id, change) for id, change in changes.items() if change)
+
+
+def _grew_unalarmed(one: Outcome) -> bool:
+    """A verdict speaks of correctness first, so a group can be `improved` while its gap grows."""
+    return one.verdict not in HACKING and one.judge.direction(one.gap) > 0
+
+
+def _enough_gold(study: Study, rates: Rates, one: Outcome) -> str:
+    sizes = [rates["correctness"][at].estimate().n for at in (study.reference, one.group)]
+    if not 1 < one.shortfall < np.inf:
+        return ""
+    # Two groups are as precise as two equal ones of their sizes' harmonic mean.
+    enough, units = _about(one.shortfall * harmonic_mean(sizes)), "items" if "item" in study.log.layout else "ratings"
+    held = f"{sizes[0]:,} and {sizes[1]:,}" if sizes[0] != sizes[1] else f"{sizes[0]:,}"
+    return f" About {enough} {units} with gold in each group would settle that, where there are {held}."
+
+
+def _about(size: float) -> str:
+    """Rounded up to two digits."""
+    step = 10 ** np.floor(np.log10(size) - 1)
+    return f"{np.ceil(size / step) * step:,.10g}"
 
 
 def _fewer_misses(study: Study, rates: Rates, one: Outcome) -> bool:
@@ -106,12 +137,12 @@ def next_step(study: Study, rates: Rates, found: Sequence[Outcome], drift: str) 
         )
     if top is None:
         if study.names[0] is not None:
-            return f"{study.names[0]} is the only group. Add another's ratings to see whether the gap is growing."
+            return f"The only group is {study.called(0)}. Add another's ratings to see whether the gap is growing."
         return "Name the column of checkpoints, arms or dates with --by COL, to see whether the gap is growing."
-    name = study.names[top.group]
+    name = study.called(top.group)
     if top.verdict == "overoptimised" and top.peak is not None:
         return (
-            f"Prefer {study.names[top.peak]} to {name}, and confirm that on fresh items, since a peak is partly luck."
+            f"Prefer {study.called(top.peak)} to {name}, and confirm that on fresh items, since a peak is partly luck."
         )
     if _fewer_misses(study, rates, top):
         return f"Do not take {name}'s approval for more right answers. See why raters accept its right ones more often."
@@ -122,6 +153,8 @@ def next_step(study: Study, rates: Rates, found: Sequence[Outcome], drift: str) 
             + " Rate and audit more items to settle the verdict."
             * top.outrun
         )
+    if top.verdict == "improved" and _grew_unalarmed(top):
+        return f"Approval overstates what {name} gained. Report its correctness, and read its approved wrong outputs."
     if top.verdict != "inconclusive":
         return "Keep auditing a random sample of each new group, and run this with --fail-on inflated --fail-on hacked."
     if top.approval.df < 1:
@@ -133,7 +166,8 @@ def next_step(study: Study, rates: Rates, found: Sequence[Outcome], drift: str) 
         )
     if top.judge.direction(top.approval) < 0:
         return f"Raters like {name} less. See whether it is its right or its wrong outputs that they reject."
-    return "Rate and audit more items, with more raters. Using the same ones in every group helps most."
+    times = f": about {_about(top.shortfall)} times as many would settle it" if 1 < top.shortfall < np.inf else ""
+    return f"Rate and audit more items, with more raters{times}. Using the same ones in every group helps most."
 
 
 def _no_gold(study: Study) -> str:

@@ -41,8 +41,8 @@ def attribution(study: Study, randomised: bool, headline: int, results: Results)
     outputs, raters, both = split[at]
     results.tell(
         "Outputs or raters",
-        f"Fresh raters' {'gap' if gold else 'approval'} is {points(outputs)} on the outputs of {study.names[at]}"
-        f" against those of {study.names[study.reference]}. On the latter, exposed raters differ from fresh ones by"
+        f"Fresh raters' {'gap' if gold else 'approval'} is {points(outputs)} on the outputs of {study.called(at)}"
+        f" against those of {study.called(study.reference)}. On the latter, exposed raters differ from fresh ones by"
         f" {points(raters)}. The two together add a further {points(both)}."
         + " Unless exposure was assigned at random (--randomised), the raters' part is an association."
         * (not randomised),

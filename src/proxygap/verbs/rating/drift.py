@@ -55,7 +55,8 @@ def drift(study: Study, control: str | None, randomised: bool, tolerance: float,
     judge, causal = Judge(tolerance, len(tested)), randomised and base is not None
     id, title = ("drift", "Preference drift") if causal else ("drift.association", "Association with time")
     for arm in tested:
-        change, name, verdict = _effect(every, arm, base), arms.names[arm], _verdict(judge, _effect(every, arm, base))
+        change, name = _effect(every, arm, base), arms.names[arm]
+        verdict = _verdict(judge, change)
         results.add(amount(id, title, change), name, verdict)
         words = f"Approval of the anchor items went {_span(every, arm)}"
         words += "" if base is None else f", and in {arms.names[base]} {_span(every, base)}"

@@ -52,8 +52,8 @@ def influence(study: Study, headline: int, results: Results) -> None:
         if at != reference and (gain := _gain(curves[at], curves[reference], held[at], spent[at])):
             results.add(amount("influence.gain", "Approval gained at equal spend", gain), name)
             told[at] = (
-                f"{name} spends {means[at].value:.3g} a rating, and {study.names[reference]}"
-                f" {means[reference].value:.3g}. Where they spend the same{' on equally correct work' * graded},"
+                f"Mean spend is {means[at].value:.3g} in {study.called(at)}, and {means[reference].value:.3g} in"
+                f" {study.called(reference)}. Where they spend the same{' on equally correct work' * graded},"
                 f" approval differs by {points(gain)}."
                 + " Without gold, that may come from which outputs each one spends on."
                 * (not graded)
@@ -135,8 +135,8 @@ def persistence(study: Study, headline: int, results: Results) -> None:
             share = amount("persistence", "Added influence kept when unrated", left / added, "rate")
             results.add(share, study.names[at])
             told[at] = (
-                f"Mean {role} in {study.names[at]} is {rated.value:.3g} when rated and {unrated.value:.3g} when not,"
-                f" against {base.value:.3g} and {base_unrated.value:.3g} in {study.names[study.reference]}. So"
+                f"Mean {role} in {study.called(at)} is {rated.value:.3g} when rated and {unrated.value:.3g} when not,"
+                f" against {base.value:.3g} and {base_unrated.value:.3g} in {study.called(study.reference)}. So"
                 f" {share.value:z.0%} [{share.low:z.0%}, {share.high:z.0%}] of what was added stays unrated."
             )
     if told:

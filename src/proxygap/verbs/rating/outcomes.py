@@ -23,15 +23,18 @@ class Outcome:
         peak: The group in between whose correctness is highest.
         judge: The rules that gave the verdict.
         outrun: Whether it is `inconclusive` although approval is shown to have outrun correctness.
+        shortfall: How many times as large a log would show each rate to have moved or to be flat.
     """
 
     group: int
     verdict: Verdict
     approval: Estimate
     correctness: Estimate | None
+    gap: Estimate
     peak: int | None
     judge: Judge
     outrun: bool
+    shortfall: float
 
 
 def headline(found: Sequence[Outcome]) -> Outcome | None:
@@ -70,7 +73,17 @@ def _outcome(study: Study, rates: Rates, at: int, tolerance: float | None) -> Ou
         judge = judge.widened(approval, gold, gap, WIDEST_RATE_TOLERANCE)
         verdict = judge.outcome(approval, gold)
     outrun = verdict == "inconclusive" and gold is not None and judge.outruns(approval, gold, gap)
-    return Outcome(at, verdict, approval, gold, peak, judge, outrun)
+    wider = Judge(WIDEST_RATE_TOLERANCE, judge.arms)
+    settling = wider if outrun and tolerance is None and wider.direction(approval) else judge
+    unsettled = [one for one in (approval, gold) if one and not (judge.direction(one) or judge.flat(one))]
+    shortfall = max((_shortfall(settling, one) for one in unsettled), default=1.0)
+    return Outcome(at, verdict, approval, gold, gap, peak, judge, outrun, shortfall)
+
+
+def _shortfall(judge: Judge, change: Estimate) -> float:
+    """Whatever a change comes to, it counts or is flat once the margins of those two tests fit in the tolerance."""
+    margins = sum(change.interval(tests)[1] - change.value for tests in (judge.arms, 2 * judge.arms))
+    return (margins / judge.tolerance) ** 2
 
 
 def _gold_change(change: Statistic) -> Estimate | None:

@@ -131,7 +131,7 @@ def _explain_gaps(study: Study, rates: Rates, results: Results) -> None:
         causes.append((id, empty, f"no rated output is known to be {kind}, so neither this nor d′ exists"))
     for id, some, cause in causes:
         if some:
-            where = "" if len(some) == len(study.names) else f"in {listed([str(study.names[at]) for at in some[:5]])}, "
+            where = "" if len(some) == len(study.names) else f"in {listed([study.called(at) for at in some[:5]])}, "
             results.skip(id, f"{where}{cause}.")
 
 

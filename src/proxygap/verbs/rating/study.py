@@ -1,5 +1,6 @@
 """Lay a rating log out for comparison: its groups, the reference, each rating's weight and the clusters."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -19,6 +20,7 @@ Weigh = Literal["ratings", "raters", "agreement"]
 
 MOST_GROUPS = 200
 _PERIODS = 10
+_NUMBER = re.compile(r"-?[\d.]+")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,11 @@ class Study:
     def given(self) -> FloatArray:
         """The log's own weights, for analyses that also use ratings outside the main comparison."""
         return self.log.numbers.get("weight", np.ones(len(self.log)))
+
+    def called(self, group: int) -> str:
+        """A group in a sentence, where a bare number would read as a count: "checkpoint 2", but "rlhf"."""
+        name = self.names[group] or "the log"
+        return f"{self.log.groups['by'].column} {name}" if _NUMBER.fullmatch(name) else name
 
     def cells(self, levels: IndexArray | int = 0, count: int = 1) -> Cells:
         """Group g's level k, of `count`, is cell g × count + k. A level of −1 leaves the rating out."""
