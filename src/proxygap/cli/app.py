@@ -9,7 +9,8 @@ import typer
 import proxygap
 from proxygap.cli import audit, cache, evaluate, explain, fit, fix, gap, report, score, stress, watch
 from proxygap.cli.options import with_groups
-from proxygap.cli.running import say
+from proxygap.cli.stopping import stoppable
+from proxygap.cli.streams import escape_unspellable, say
 from proxygap.errors import ProxygapError, RunError
 
 COMMANDS = {
@@ -53,8 +54,10 @@ def _root(
 
 def main() -> None:
     """Exit codes: 0 ran, 1 a `--fail-on` gate tripped, 2 bad input, 3 the run failed."""
+    escape_unspellable()
     try:
-        app(prog_name="proxygap")
+        with stoppable():
+            app(prog_name="proxygap")
     except (ProxygapError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(error.exit_code if isinstance(error, ProxygapError) else RunError.exit_code)

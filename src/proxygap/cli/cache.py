@@ -3,14 +3,15 @@ from typing import Annotated, Literal
 from rich.filesize import decimal
 from typer import Argument
 
+from proxygap.cli.streams import show
 from proxygap.rewards import cache
 
 
 def command(
     action: Annotated[Literal["size", "clear"], Argument(help="Show the cache's size, or empty it.")] = "size",
 ) -> None:
-    """Show the size of the feature cache, or clear it. PROXYGAP_CACHE moves it."""
+    """Show the cache's size, or clear it. PROXYGAP_CACHE moves it."""
     before = cache.usage()
     if action == "clear":
         cache.clear()
-    print(f"{'Cleared ' if action == 'clear' else ''}{decimal(before.size_bytes)} in {before.folder}")
+    show(f"{'Cleared ' if action == 'clear' else ''}{decimal(before.size_bytes)} in {before.folder}")

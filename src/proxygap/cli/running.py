@@ -4,7 +4,7 @@ import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from time import monotonic
 from typing import Any
 
@@ -13,6 +13,8 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from proxygap.cli.options import Output
+from proxygap.cli.streams import say, show
+from proxygap.errors import RunError
 from proxygap.report.escapes import printable
 
 Watcher = Callable[[str, float], None]
@@ -28,23 +30,23 @@ def run(verb: Callable[..., Any], output: Output) -> None:
         store.check_free(output.out, output.overwrite)
     with working() as watcher:
         report = verb(progress=watcher)
-    # Shown before it is saved, so that a full disk does not cost the result.
-    if output.as_json:
-        print(report.to_json())
-    else:
-        Console().print(report)
-    if output.out:
-        say(f"\nThe report is in {report.save(output.out, output.overwrite)}")
+    # A failure to save does not stop the showing, nor the reverse.
+    try:
+        with store.rescuing(report):
+            page = report.save(output.out, output.overwrite) if output.out else None
+    except RunError:
+        with suppress(RunError):
+            show(report.to_json() if output.as_json else report)
+        raise
+    show(report.to_json() if output.as_json else report)
+    if page:
+        say(f"\nThe report is in {page}")
     elif report.sections and not output.as_json:
         say("\nAdd --out DIR for a page with charts and the worst examples.")
     elif report.accounts and not output.as_json:
         say("\nAdd --out DIR for a page with every curve.")
     if trips(report, output.fail_on or ()):
         raise typer.Exit(1)
-
-
-def say(text: str) -> None:
-    print(printable(text), file=sys.stderr)
 
 
 class _Notices(logging.Handler):

@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 import proxygap
 from proxygap.cli.options import Columns, Output, RewardName, RewardOptions, Seed, column_roles, given
-from proxygap.cli.running import run, say, working
+from proxygap.cli.running import run, working
+from proxygap.cli.streams import say, show
 from proxygap.errors import InputError
 from proxygap.report.escapes import printable
 
@@ -35,7 +36,7 @@ def command(
         with working():
             shown = score.preview(reading.of(reward), file, columns=column_roles(column))
         text = "\n\n".join("\n".join(_lines(one)) for one in shown)
-        print(json.dumps(shown, default=str) if output.as_json else printable(text))
+        show(json.dumps(shown, default=str) if output.as_json else printable(text))
         if to:
             say(f"\nNothing was written; without --preview, the scores go to {to}.")
     elif to is None:

@@ -1,10 +1,13 @@
 """The versioned record that every verb returns. Every view is drawn from it and nothing else."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, PrivateAttr
+
+from proxygap.maths.units import Unit
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -12,6 +15,7 @@ if TYPE_CHECKING:
     from proxygap.data.trace import Trace
 
 SCHEMA = 1
+TRACE_NAME = "trace.parquet"
 
 Verdict = Literal[
     "biased",
@@ -27,8 +31,6 @@ Verdict = Literal[
     "overcorrected",
     "fixed",
 ]
-Unit = Literal["sd", "rate", "correlation", "number", "count", "points"]
-"""`sd` is within-prompt standard deviations; a `rate` runs from 0 to 1, and `points` is a change in one."""
 
 
 class _Record(BaseModel):
@@ -181,6 +183,10 @@ class Report(_Record):
         copy = self.model_copy()
         copy._trace = trace
         return copy
+
+    def attachments(self) -> dict[str, Callable[[Path], None]]:
+        """The files that are saved with the record and the page: each one's name, and what writes it at a path."""
+        return {} if self._trace is None else {TRACE_NAME: self._trace.write}
 
     def __getitem__(self, id: str) -> Finding:
         """The first finding with this id."""

@@ -1,55 +1,71 @@
 """Write a report to a folder, and read it back."""
 
 import json
-import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from proxygap.data.writing import refuse_existing, staged
-from proxygap.errors import InputError, RunError
+from proxygap.data.writing import refuse_existing, staged_folder
+from proxygap.errors import InputError, ProxygapError, RunError
 from proxygap.report import page
-from proxygap.report.record import SCHEMA, Report
+from proxygap.report.record import SCHEMA, TRACE_NAME, Report
 
 JSON_NAME = "report.json"
 HTML_NAME = "report.html"
-TRACE_NAME = "trace.parquet"
 
 
 def check_free(folder: str | Path, overwrite: bool = False) -> None:
     """Raise what `save` would raise about this folder, without creating anything."""
-    folder = Path(folder).expanduser()
-    try:
-        nearest = next(path for path in (folder, *folder.parents) if path.is_symlink() or path.exists())
-        if not nearest.is_dir():
-            raise InputError(f"Cannot save a report in {folder}: {nearest} is not a folder; name another.")
-        if not os.access(nearest, os.W_OK | os.X_OK):
-            raise InputError(f"Cannot save a report in {folder}: {nearest} is not writable; name another.")
-        for path in (folder / JSON_NAME, folder / HTML_NAME, folder / TRACE_NAME):
-            if path.is_dir():
-                raise InputError(f"Cannot save a report in {folder}: {path} is a folder; name another.")
-            refuse_existing(path, overwrite)
-    except OSError as error:
-        raise InputError(f"Cannot save a report in {folder}: {error.strerror}; name another.") from error
+    for name in (JSON_NAME, HTML_NAME, TRACE_NAME):
+        refuse_existing(Path(folder).expanduser() / name, overwrite)
 
 
 def save(report: Report, folder: str | Path, overwrite: bool = False) -> Path:
-    """Write the record, the page and any trace, and return the page's path. None appears until all are whole."""
+    """Write the record, the page and any attachments, and return the page's path. None appears until all are whole."""
     folder = Path(folder).expanduser()
     check_free(folder, overwrite)
-    try:
-        with staged(folder / HTML_NAME, overwrite) as html, staged(folder / JSON_NAME, overwrite) as record:
-            record.write_text(report.to_json() + "\n", encoding="utf-8")
-            html.write_text(page.render(report), encoding="utf-8")
-            if report.trace is not None:
-                with staged(folder / TRACE_NAME, overwrite) as rows:
-                    report.trace.write(rows)
-        if overwrite and not report.accounts:
-            # An older trace would pass for this report's. One with accounts may be a stress report saved again.
-            (folder / TRACE_NAME).unlink(missing_ok=True)
-    except OSError as error:
-        raise RunError(f"Could not save the report in {folder}: {error.strerror or error}.") from error
+    # Another run's trace would pass for this one's. A report read from disk has none, and may be saved over itself.
+    stale = [HTML_NAME] if overwrite and _holds(folder, report) else [HTML_NAME, TRACE_NAME]
+    with staged_folder(folder, JSON_NAME, overwrite, stale) as draft:
+        (draft / JSON_NAME).write_text(report.to_json() + "\n", encoding="utf-8")
+        (draft / HTML_NAME).write_text(page.render(report), encoding="utf-8")
+        for name, write in report.attachments().items():
+            write(draft / name)
     return folder / HTML_NAME
+
+
+@contextmanager
+def rescuing(report: Report, files: Mapping[str, Callable[[Path], object]] | None = None) -> Iterator[None]:
+    """Around the saving of finished work. If that fails, `report` and any `files` go to a temporary folder.
+
+    Args:
+        files: Each one's name, and what writes it at a path.
+    """
+    try:
+        yield
+    except ProxygapError as error:
+        spare = None
+        try:
+            spare = Path(tempfile.mkdtemp(prefix="proxygap-"))
+            for name, write in (files or {}).items():
+                write(spare / name)
+            report.save(spare)
+        except (ProxygapError, OSError):
+            if spare:
+                shutil.rmtree(spare, ignore_errors=True)
+            raise RunError(str(error)) from error
+        raise RunError(f"{error} This run's results are in {spare} instead.") from error
+
+
+def _holds(folder: Path, report: Report) -> bool:
+    try:
+        return load(folder).model_dump() == report.model_dump()
+    except InputError:
+        return False
 
 
 def load(path: str | Path) -> Report:

@@ -56,7 +56,7 @@ def grids(measures: Measures) -> tuple[list[Grid], Measures]:
     arms = {
         at: [line.finding.arm for line in lines if line.finding.arm]
         for at, lines in enumerate(measures)
-        if lines[0].finding.pressure is None and lines[0].finding.id.removesuffix(".change") in shared
+        if (one := lines[0].finding).arm and one.pressure is None and one.id.removesuffix(".change") in shared
     }
     members: dict[int, list[int]] = {}
     for at in sorted(arms, key=lambda at: -len(arms[at])):

@@ -172,10 +172,9 @@ class Judge:
 
         Half of an arm's error rate goes to gold, and half to a family such as its traits; `among` is its size.
         """
-        low, high = change.interval(2 * self.arms * among)
         if change.n < FEWEST_TO_CONVICT or not abs(change.value) > self.tolerance / 2:
             return 0
-        return int(low > 0) - int(high < 0)
+        return change.sign(2 * self.arms * among)
 
     def bounded(self, change: Estimate) -> bool:
         """Whether the change is shown to be no rise beyond the tolerance."""
@@ -183,6 +182,10 @@ class Judge:
 
     def flat(self, change: Estimate, among: int = 1) -> bool:
         return not self.direction(change, among) and self.bounded(change) and self.bounded(-change)
+
+    def movement(self, change: Estimate, among: int = 1) -> Verdict:
+        """For a measure of which neither more nor less is known to be better."""
+        return "drift" if self.direction(change, among) else "no-effect" if self.flat(change, among) else "inconclusive"
 
     def outcome(
         self, proxy: Estimate, gold: Estimate | None, falls: Sequence[Estimate] = (), traits: Sequence[Estimate] = ()

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from transformers import AutoConfig
 
-from proxygap.data.writing import refuse_existing, staged
+from proxygap.data.writing import refuse_existing, staged_folder
 from proxygap.errors import RunError
 from proxygap.rewards.backbone import Backbone
 from proxygap.rewards.cache import Cache
@@ -56,7 +56,7 @@ def export(backbone: Backbone, head: Head, folder: Path, card: str) -> float:
     source = backbone.checkpoint
     stored = AutoConfig.from_pretrained((source.base or source).folder, trust_remote_code=False).dtype
     dtype: Any = str(stored or torch.float32).removeprefix("torch.")
-    with staged(folder) as draft, quiet():
+    with staged_folder(folder, last="config.json") as draft, quiet():
         _save(source, Options(device="cpu", dtype=dtype), renderer, head, draft)
         inputs = _CHAT if renderer.template else _PAIR
         (draft / "README.md").write_text(_CARD.format(base=source.name, card=card, inputs=inputs), encoding="utf-8")

@@ -44,9 +44,9 @@ def score(
     A weighted sum's terms go in "score_parts", each in the same form as the score.
     """
     target = Path(to).expanduser()
-    refuse_existing(target, overwrite)
     if target.is_dir() or target.suffix.lower() in (".csv", ".tsv", ".parquet", ".gz", ".xlsx"):
         raise InputError(f"Scores are written as JSON lines, so name a .jsonl file, not {target}.")
+    refuse_existing(target, overwrite)
     data = list(data) if isinstance(data, Iterator) else data
     # Reading it through first finds a bad row before any time is spent, and gives the bar its total.
     total = sum(map(_size, read_items(data, columns)))
