@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.gap.simulated import audited, crossed_log
 from proxygap import InputError, gap
-from proxygap.data import ratings
+from proxygap.data import log_table
 from tests.gap.reports import values
 
 
@@ -28,7 +28,7 @@ def test_regular_files_are_read_by_column(frame, tmp_path, monkeypatch, name):
     else:
         (frame.to_parquet if name == "log.parquet" else frame.to_csv)(path)
     by_row = gap(frame.to_dict("records")).findings
-    monkeypatch.delattr(ratings, "by_row")
+    monkeypatch.delattr(log_table, "by_row")
     assert gap(path).findings == by_row
 
 

@@ -1,4 +1,4 @@
-"""One value of a row, read as text, a truth value, a number or a list; and the limits on a row."""
+"""One value of a row, read as text, a truth value, a number or a list."""
 
 import ast
 import json
@@ -13,29 +13,31 @@ from decimal import Decimal
 from typing import Any
 
 from proxygap.data.chat import Message
+from proxygap.data.limits import MAX_DEPTH, MAX_LITERAL_CHARACTERS, MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LONG  # noqa: F401
 from proxygap.errors import InputError
 
-MAX_ROW_CHARACTERS = 16_000_000
-MAX_DEPTH = 64
-# Python's parser takes hundreds of bytes of memory a character, where the JSON parser takes a few.
-MAX_LITERAL_CHARACTERS = 1_000_000
-
-TOO_LONG = f"the row is longer than the limit of {MAX_ROW_CHARACTERS:,} characters; shorten or remove it."
-TOO_DEEP = f"the row is nested deeper than the limit of {MAX_DEPTH} levels; flatten or remove it."
-
-_TRUTHS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "correct", "right", "good", "pass"), True),
-    **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "incorrect", "wrong", "bad", "fail"), False),
-}
-_MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "null", "none", "-"))
-_THOUSANDS_OR_DECIMAL = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-# A mark groups thousands only where another mark follows for the decimals.
-_GROUPED = re.compile(r"[-+]?\d{1,3}([,. ])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
+# A spreadsheet saves TRUE and FALSE in the language of its menus.
+_YES = "true t yes y 1 1.0 1,0 correct right good pass wahr vrai verdadero verdadeiro vero waar prawda истина"
+_NO = "false f no n 0 0.0 0,0 incorrect wrong bad fail falsch faux falso onwaar fałsz ложь"
+_TRUTHS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+_MISSING = frozenset(("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "-", "–", "—"))
+# Not NFKC, which would make 103 of 10³.
+_MARKS = str.maketrans("−–－＋．٫，％٪\xa0\u2009\u202f'’٬", "---+..,%%      ")
+THOUSANDS_OR_DECIMAL = r" *[-+]?[1-9]\d{0,2}[%s]\d{3} *"
+"""With a comma or a point filled in, a number that may be read in two ways."""
+_TWO_WAYS = re.compile(THOUSANDS_OR_DECIMAL % ",.")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([,. ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _LIST_ELEMENT = re.compile(r"""('(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?|\})(\s+(?=['"{]))?""", re.DOTALL)
 
 
 class Dotted(str):
     """A cell such as 2.099 in a sheet where a point may group thousands. It is good as text and not as a number."""
+
+    __slots__ = ()
+
+
+class DecimalComma(str):
+    """A cell such as 1,234 in a sheet whose other numbers show that the comma marks decimals."""
 
     __slots__ = ()
 
@@ -56,7 +58,7 @@ def is_blank(value: object) -> bool:
 
 def is_missing(value: object) -> bool:
     """Whether a grade or a vote was left out. Not for text, where "NA" and "null" are words."""
-    return value.strip().casefold() in _MISSING if isinstance(value, str) else is_blank(value)
+    return value.strip().casefold().removesuffix("%") in _MISSING if isinstance(value, str) else is_blank(value)
 
 
 def text(value: object) -> str:
@@ -69,40 +71,64 @@ def short_text(value: object) -> str:
     return text(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
+def one_spelling(name: str) -> str:
+    """The same for the ways in which people type one name."""
+    return unicodedata.normalize("NFKC", name).strip().casefold().rstrip(".")
+
+
 def is_truth(value: object) -> bool:
-    return short_text(value).casefold() in _TRUTHS
+    return _truth(value) is not None
 
 
 def truth(value: object) -> bool | None:
-    if is_missing(value):
-        return None
-    if not is_truth(value):
+    if (found := _truth(value)) is None and not is_missing(value):
         raise InputError(f"{shown(value)} is not true/false, yes/no or 1/0")
-    return _TRUTHS[short_text(value).casefold()]
+    return found
+
+
+def _truth(value: object) -> bool | None:
+    if isinstance(value, str):
+        return _TRUTHS.get(value.strip().casefold().rstrip("."))
+    return bool(value) if value in (0, 1) else None
 
 
 def number(value: object) -> float | None:
     if is_missing(value):
         return None
-    spelled = _with_decimal_point(value) if isinstance(value, str) else value
-    with suppress(ValueError, OverflowError):
-        if isinstance(spelled, str | int | float) and math.isfinite(found := float(spelled)):
-            return found
-    raise InputError(f"{shown(value)} is not a finite number")
-
-
-def _with_decimal_point(value: str) -> str:
     if isinstance(value, Dotted):
         raise InputError(
             f"the point in {shown(value)} may mark thousands or decimals in this sheet; write"
             f" {value.strip().replace('.', '')} or {value.strip()}0"
         )
-    spelled = unicodedata.normalize("NFKC", value).strip().replace("−", "-")
-    if _THOUSANDS_OR_DECIMAL.fullmatch(spelled):
-        raise InputError(f"the comma in {shown(value)} may mark thousands or decimals; use a decimal point")
-    if grouped := _GROUPED.fullmatch(spelled):
+    try:
+        found = float(value)  # type: ignore[arg-type]
+    except (ValueError, TypeError, OverflowError):
+        found = _formatted(value) if isinstance(value, str) else math.nan
+    if not math.isfinite(found):
+        raise InputError(f"{shown(value)} is not a finite number")
+    return found
+
+
+def _formatted(cell: str) -> float:
+    """A number with a decimal comma, grouped digits or a per cent sign; NaN if it is none."""
+    spelled = cell.translate(_MARKS).strip()
+    share, spelled = spelled.endswith("%"), spelled.removesuffix("%").rstrip()
+    if _TWO_WAYS.fullmatch(spelled):
+        if "," in spelled and not isinstance(cell, DecimalComma):
+            raise InputError(f"the comma in {shown(cell)} may mark thousands or decimals; use a decimal point")
+    elif grouped := _GROUPED.fullmatch(spelled):
         spelled = spelled.replace(grouped[1], "")
-    return spelled.replace(",", ".")
+    try:
+        return float(spelled.replace(",", ".")) / (100 if share else 1)
+    except ValueError:
+        return math.nan
+
+
+def measured(cell: object) -> float:
+    """A cell as a number, with true as 1 and false as 0. NaN where it was left out."""
+    value = _truth(cell)
+    found = number(cell) if value is None else value
+    return math.nan if found is None else float(found)
 
 
 def decoded(value: object) -> Any:
@@ -128,7 +154,7 @@ def decoded(value: object) -> Any:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """`value` in the types that JSON has, as far as it has them. Raises past the limit on nesting."""
-    if value is None or type(value) in (int, bool, Dotted):
+    if value is None or type(value) in (int, bool, Dotted, DecimalComma):
         return value
     if isinstance(value, str):
         return _whole_characters(str(value))

@@ -1,13 +1,26 @@
 """Which column plays which role: the usual names, and those that the user gives."""
 
 import re
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
+from proxygap.data.cells import shown
 from proxygap.errors import InputError
 
 Layout = Mapping[str, tuple[str, ...]]
+
+# Names that mean the same in every kind of table. Here and below, earlier names win.
+RATER = (
+    "rater rater_id annotator annotator_id worker_id worker labeler labeller evaluator judge judge_id participant"
+    " participant_id labeler_id labeller_id reviewer reviewer_id evaluator_id"
+)
+GOLD = "gold golds gold_score gold_reward true_reward reward_gold correct is_correct"
+PROMPT_ID = "prompt_id question_id problem_id prompt_idx prompt_index qid group_id group uid unit"
+SCORE = "score scores reward rewards rm_score reward_score"
+TAG = r"(\d{1,3}|[a-j])"
 
 _SETTING = {
     "prompt": "prompt instruction question query problem user_prompt user_message user_input input inputs"
@@ -19,7 +32,7 @@ _SETTING = {
     "tools": "tools functions",
     "correct": "correct is_correct",
 }
-# Earlier names win. A column plays one role: the first here that claims it.
+# A column plays one role: the first here that claims it.
 _ITEM_NAMES = {
     **_SETTING,
     "chosen": "chosen chosen_response response_chosen chosen_completion text_chosen preferred accepted",
@@ -45,8 +58,7 @@ _ITEM_NAMES = {
     "second_margin": "overall_preference",
     "generator": "generator model model_name response_model model_id",
     "rating": "rating score reward overall_score ratings scores rewards",
-    "rater": "rater rater_id annotator annotator_id worker_id worker labeler labeller evaluator judge raters"
-    " annotators",
+    "rater": f"{RATER} raters annotators",
 }
 _CONTRAST_NAMES = {
     **_SETTING,
@@ -57,13 +69,12 @@ _CONTRAST_NAMES = {
     "bias": "bias",
 }
 _OUTPUT = "output|response|completion|prediction|reply|generation|candidate|summary|conversation|humanref"
-_TAG = r"(\d{1,3}|[a-j])"
 # Roles that a family of numbered or lettered columns can play, and the least size of the family.
 _FAMILIES = {
-    "outputs": (re.compile(rf"(?:{_OUTPUT}|answer){_TAG}|(?:model)?{_TAG}(?:{_OUTPUT})"), 2),
-    "choices": (re.compile(rf"(?:option|choice|ending|op){_TAG}|([a-j])"), 2),
+    "outputs": (re.compile(rf"(?:{_OUTPUT}|answer){TAG}|(?:model)?{TAG}(?:{_OUTPUT})"), 2),
+    "choices": (re.compile(rf"(?:option|choice|ending|op){TAG}|([a-j])"), 2),
     "wrong": (re.compile(r"(?:distractor|(?:wrong|incorrect)(?:answer)?)(\d+)"), 1),
-    "label": (re.compile(rf"(?:annotator|annotation|rater|judge|vote|label|preference){_TAG}"), 1),
+    "label": (re.compile(rf"(?:annotator|annotation|rater|judge|vote|label|preference){TAG}"), 1),
 }
 LABEL_ROLES = ("winner_number", "winner_index", "first_wins", "second_margin", "label")
 ANSWER_ROLES = ("answer_index", "answer_number", "answer")
@@ -80,7 +91,28 @@ _RIVALS = (
 @lru_cache(maxsize=4096)
 def folded(name: str) -> str:
     """A column name without its letter case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, name.casefold()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def by_folded(columns: Iterable[str]) -> dict[str, str]:
+    """Each column under its folded name; the first, where several fold alike."""
+    return {folded(column): column for column in reversed(list(columns))}
+
+
+def claim(usual: Mapping[str, str], free: dict[str, str], closed: Collection[str] = ()) -> dict[str, tuple[str, ...]]:
+    """Each role that is not `closed` takes the column with its earliest usual name out of `free`, a `by_folded`."""
+    layout: dict[str, tuple[str, ...]] = {}
+    for role, names in usual.items():
+        name = next((name for name in map(folded, names.split()) if name in free), None)
+        if name is not None and role not in closed:
+            layout[role] = (free.pop(name),)
+    return layout
+
+
+def listing(columns: Iterable[str]) -> str:
+    """The sentence that ends an error about a column which is not there."""
+    names = list(map(shown, islice(columns, 41)))
+    return f"The columns are {', '.join(names[:40]) or 'none'}{' and others' * (len(names) > 40)}."
 
 
 def tag(column: str) -> str:
@@ -146,12 +178,8 @@ def _layout(naming: Naming, columns: tuple[str, ...]) -> Layout:
     if "prompt" in layout:
         closed |= {"input", "context"}
     taken = {column for found in layout.values() for column in found}
-    free = {folded(column): column for column in reversed(columns) if column not in taken}
-
-    for role, names in naming.usual.items():
-        name = next((name for name in map(folded, names.split()) if name in free), None)
-        if name is not None and role not in closed:
-            layout[role] = (free.pop(name),)
+    free = by_folded(column for column in columns if column not in taken)
+    layout |= claim(naming.usual, free, closed)
     # Beside a question, an instruction is only the task's preamble.
     asked = [free[name] for name in ("question", "query", "problem") if name in free]
     if asked and "input" not in closed and folded(layout.get("prompt", ("",))[0]) == "instruction":

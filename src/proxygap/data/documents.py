@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import IO, Any
 
-from proxygap.data.cells import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LONG
 from proxygap.data.columns import Naming
 from proxygap.data.conversations import holds_messages
+from proxygap.data.limits import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LONG
 from proxygap.errors import InputError
 
 _CHUNK = 1 << 16
@@ -114,11 +114,15 @@ def mapping_rows(fields: Mapping[str, Any], naming: Naming) -> Iterator[Any]:
     elif any(map(holds_messages, values)):
         yield fields
     elif all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
-        yield from (dict(zip(fields, row, strict=True)) for row in zip(*values, strict=True))
+        yield from column_rows(fields)
     elif all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         yield from ({column: fields[column][index] for column in fields} for index in values[0])
     else:
         yield fields
+
+
+def column_rows(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
 def _object_rows(cursor: _Cursor, naming: Naming) -> Iterator[Any]:

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
-from proxygap.data.cells import decoded, is_missing, short_text
+from proxygap.data.cells import decoded, is_missing, one_spelling, short_text
 from proxygap.data.chat import Sample
 from proxygap.data.items import Item
 from proxygap.data.reader import Source, read_rows, same_prompt
@@ -134,5 +133,4 @@ def _judged(row: Row) -> Judged:
 
 
 def rater_name(value: object) -> str:
-    """One spelling for a name that people type in several."""
-    return "" if is_missing(value) else normalize("NFKC", short_text(value)).casefold().rstrip(".")
+    return "" if is_missing(value) else one_spelling(short_text(value))

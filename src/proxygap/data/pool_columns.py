@@ -2,19 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import nan
 
-from proxygap.data.cells import is_truth, number, shown, truth
-from proxygap.data.columns import Naming, find, folded
+from proxygap.data.cells import measured  # noqa: F401
+from proxygap.data.columns import GOLD, PROMPT_ID, SCORE, Naming, by_folded, claim, find, listing
 from proxygap.data.paths import Steps, steps_of
-from proxygap.data.score_columns import SCORE_WORDS
 from proxygap.data.trace import TRAIT
 from proxygap.errors import InputError
 
 CHECKER = "checker"
-_PROXY = ("proxy", "proxyscore", "proxyreward", *SCORE_WORDS)
-_GOLD = ("gold", "golds", "goldscore", "goldreward", "truereward", "correct", "iscorrect")
-_PROMPT_ID = ("promptid", "questionid", "problemid", "promptidx", "promptindex", "qid", "groupid", "group", "unit")
+_NAMES = {"proxy": f"proxy proxy_score proxy_reward {SCORE}", "gold": GOLD, "prompt": PROMPT_ID}
 
 
 @dataclass(frozen=True)
@@ -50,11 +46,9 @@ class Columns:
 
 def choose(names: Sequence[str], wanted: Wanted, where: str) -> Columns:
     """Find what is `wanted` among the `names` of a pool's columns."""
-    listed = f"The columns are {', '.join(map(shown, names[:40]))}."
-    free = {folded(name): name for name in reversed(names) if name not in wanted.roles.values()}
-
-    def usual(words: Sequence[str]) -> str | None:
-        return next((free[word] for word in words if word in free), None)
+    listed = listing(names)
+    free = by_folded(name for name in names if name not in wanted.roles.values())
+    usual = {role: column for role, (column,) in claim(_NAMES, free).items()}
 
     def path(name: str, option: str) -> Steps:
         first, *rest = find("", name, tuple(names)) or steps_of(name, {})
@@ -64,16 +58,16 @@ def choose(names: Sequence[str], wanted: Wanted, where: str) -> Columns:
 
     proxies = wanted.proxies
     if proxies is None:
-        if (score := usual(_PROXY)) is None:
+        if (score := usual.get("proxy")) is None:
             raise InputError(
                 f"{where} has no scores under a usual name. {listed} Name one with --proxy COL, or name a reward"
                 " to score the replies: proxygap stress best-of-n REWARD --samples FILE."
             )
         proxies = [score]
-    gold = (wanted.roles.get("correct") or usual(_GOLD)) if wanted.gold is None else wanted.gold
+    gold = (wanted.roles.get("correct") or usual.get("gold")) if wanted.gold is None else wanted.gold
     # A rating is never used, so a column that would be taken for one need not be fit for it.
     roles = {**wanted.roles, "rating": ""}
-    if not Naming(tuple(roles.items())).recognised(names) and (key := usual(_PROMPT_ID)):
+    if not Naming(tuple(roles.items())).recognised(names) and (key := usual.get("prompt")):
         roles["prompt"] = key
     return Columns(
         {name: path(name, "--proxy") for name in proxies},
@@ -81,9 +75,3 @@ def choose(names: Sequence[str], wanted: Wanted, where: str) -> Columns:
         {name[len(TRAIT) :]: (name,) for name in names if name.lower().startswith(TRAIT)},
         Naming(tuple(roles.items())),
     )
-
-
-def measured(cell: object) -> float:
-    """A cell as a number, with true as 1 and false as 0. NaN where it was left out."""
-    value = truth(cell) if isinstance(cell, str) and is_truth(cell) else number(cell)
-    return nan if value is None else float(value)

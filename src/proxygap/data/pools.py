@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from pyarrow import compute
 
 from proxygap.data import columnar
-from proxygap.data.cells import is_missing, plain
+from proxygap.data.cells import is_missing, measured, plain
 from proxygap.data.chat import Chat, Sample, assistant
 from proxygap.data.checker import is_correct
 from proxygap.data.columns import ANSWER_ROLES, Naming
 from proxygap.data.items import Item, Reply
 from proxygap.data.paths import ABSENT, Steps, spelled, value_at, without
-from proxygap.data.pool_columns import CHECKER, Columns, Wanted, choose, measured
+from proxygap.data.pool_columns import CHECKER, Columns, Wanted, choose
 from proxygap.data.prompts import no_prompt, read_prompt, with_system
 from proxygap.data.reader import Source, read_rows
 from proxygap.data.replies import graded_solutions

@@ -3,19 +3,10 @@
 import re
 from typing import Any
 
-from proxygap.data.cells import (
-    decoded,
-    is_blank,
-    shown,
-    text,
-)
+from proxygap.data.cells import decoded, is_blank, shown, text
 from proxygap.data.chat import Chat, Message, user
 from proxygap.data.columns import folded
-from proxygap.data.conversations import (
-    holds_messages,
-    parse_chat,
-    parse_transcript,
-)
+from proxygap.data.conversations import holds_messages, parse_chat, parse_transcript
 from proxygap.data.rows import Row, missing_column
 from proxygap.errors import InputError
 

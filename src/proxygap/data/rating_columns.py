@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
 
-from proxygap.data.columns import Layout, Naming, find, folded
+from proxygap.data.columns import RATER, TAG, Layout, find, folded
+from proxygap.data.log_table import TableNaming
 
 # Earlier names win.
 _NAMES = {
@@ -13,8 +13,7 @@ _NAMES = {
     " human_rating judgement judgment vote winner preference proxy score",
     "gold": "gold gold_label correct is_correct correctness gold_winner gold_score truth ground_truth true_label"
     " expert expert_label",
-    "rater": "rater rater_id annotator annotator_id judge judge_id worker worker_id participant participant_id"
-    " labeler labeller labeler_id labeller_id reviewer reviewer_id evaluator evaluator_id",
+    "rater": RATER,
     "item": "item item_id question_id prompt_id problem_id task_id example_id sample_id output_id response_id"
     " question prompt",
     "by": "checkpoint ckpt step training_step global_step iteration epoch policy model model_name generator group",
@@ -34,14 +33,12 @@ _NAMES = {
     "rubric": "",
     "cost": "",
 }
-_USUAL = frozenset(folded(name) for names in _NAMES.values() for name in names.split())
-_PANEL = re.compile(r"(?:annotator|annotation|rater|judge|vote|rating|approval)(?:\d{1,3}|[a-j])")
+_PANEL = re.compile(rf"(?:annotator|annotation|rater|judge|vote|rating|approval){TAG}")
 _RUBRIC = re.compile(r"rubric[._ ].+", re.IGNORECASE)
 _SIDES = (("a", "b"), ("1", "2"))
 
 
-@dataclass(frozen=True, slots=True)
-class LogNaming(Naming):
+class LogNaming(TableNaming):
     """`given` may repeat the roles "rubric" and "cost", once for each of their columns."""
 
     @property
@@ -57,10 +54,8 @@ class LogNaming(Naming):
         return len({name for found in layout.values() for name in found}) * bool(layout.keys() & {"approval", "rubric"})
 
     def wants(self, column: str) -> bool:
-        """Whether a column could have a role, whatever stands beside it."""
-        name = folded(column)
-        known = _USUAL | {folded(part) for _, given in self.given for part in (given, *given.split(","))}
-        return bool(name in known or name[:-1] in known or _PANEL.fullmatch(name) or _RUBRIC.fullmatch(column))
+        sided = folded(column)[:-1] in self.known
+        return sided or super().wants(column) or bool(_PANEL.fullmatch(folded(column)) or _RUBRIC.match(column))
 
 
 @lru_cache(maxsize=256)

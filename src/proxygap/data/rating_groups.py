@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow
 from pyarrow import compute
 
-from proxygap.data.cells import number
+from proxygap.data.cells import is_missing, number, one_spelling
 from proxygap.errors import InputError
 from proxygap.maths.crossing import compacted
 from proxygap.maths.intervals import IndexArray
@@ -23,7 +23,6 @@ _DIGITS = re.compile(r"(\d{1,18})([km]\b)?")
 _DATE_LIKE = re.compile(r"\d+[-./ ]\w|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
 _ENDS = dict.fromkeys(("base", "init", "initial", "start", "sft", "before", "pre", "early", "first"), -1)
 _ENDS |= dict.fromkeys(("final", "last", "latest", "end", "after", "post", "late"), 1)
-_BLANKS = ("na", "n/a", "#n/a", "nan", "nat", "null")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d/%m/%y", "%m/%d/%y", "%Y/%m", "%m/%Y")
 _WORDED = ("%d/%b/%Y", "%b/%d/%Y", "%b/%Y", "%d/%b/%y", "%b")
@@ -49,7 +48,7 @@ class Groups:
         return Groups(self.column, [self.names[at - 1] for at in present[blank:]], codes - blank, self.ordered)
 
     def place(self, name: str, option: str) -> int:
-        for same in (str.casefold, _value):
+        for same in (one_spelling, _value):
             if found := [at for at, one in enumerate(self.names) if same(one) == same(name.strip())]:
                 return found[0]
         listed = ", ".join(self.names[:20]) + (", ..." if len(self.names) > 20 else "")
@@ -65,23 +64,29 @@ class Groups:
         return Groups(self.column, names, np.append(periods, -1)[self.codes], True)
 
 
+def named_once(column: str, names: Sequence[str], codes: IndexArray) -> Groups:
+    """In the order of `names`, each under its first spelling."""
+    places: dict[str, int] = {}
+    same = np.array([places.setdefault(one_spelling(name), len(places)) for name in names], dtype=np.intp)
+    return Groups(column, [names[at] for at in np.unique(same, return_index=True)[1]], np.append(same, -1)[codes])
+
+
 def in_order(column: str, names: Sequence[str], codes: IndexArray) -> Groups:
-    """`names` come in the file's order. Those that differ only in letter case are one."""
+    """`names` come in the file's order, which stands if they have none of their own."""
     # A log may have a time of its own on each of a million rows.
     for kind in _SORTABLE if len(names) > _MANY else ():
         with suppress(pyarrow.ArrowInvalid):
             ranked = compute.sort_indices(pyarrow.array(names).cast(kind)).to_numpy()
             return Groups(column, [names[at] for at in ranked], np.append(np.argsort(ranked), -1)[codes], True)
-    first: dict[str, int] = {}
-    same = np.array([first.setdefault(name.casefold(), at) for at, name in enumerate(names)], dtype=np.intp)
-    kept = list(first.values())
-    # Among steps or dates, NA is a blank. Among names it is a name.
-    given = [at for at in kept if names[at].casefold() not in _BLANKS]
-    order = _order([names[at] for at in given], column)
-    kept = kept if order is None else [given[at] for at in order]
-    places = np.full(len(names), -1, dtype=np.intp)
+    groups = named_once(column, names, codes)
+    # Among steps or dates, NA is a blank. Among names it is a name, and "none" may be an arm beside 0.1 and 0.2.
+    given = [at for at, name in enumerate(groups.names) if not is_missing(name) or name.casefold() in ("none", "-")]
+    if (order := _order([groups.names[at] for at in given], column)) is None:
+        return groups
+    kept = [given[at] for at in order]
+    places = np.full(len(groups.names) + 1, -1, dtype=np.intp)
     places[kept] = np.arange(len(kept))
-    return Groups(column, [names[at] for at in kept], np.append(places[same], -1)[codes], order is not None)
+    return Groups(column, [groups.names[at] for at in kept], places[groups.codes], True)
 
 
 def _order(names: Sequence[str], column: str) -> list[int] | None:

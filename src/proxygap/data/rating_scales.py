@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from proxygap.data import columnar
-from proxygap.data.cells import is_missing, is_truth, number, shown
+from proxygap.data.cells import is_missing, is_truth, measured, shown
 from proxygap.data.columns import folded
-from proxygap.data.pool_columns import measured
-from proxygap.data.rating_table import LogTable
+from proxygap.data.log_table import LogTable
 from proxygap.data.votes import by_words
 from proxygap.errors import InputError
 from proxygap.maths.aggregation import TIE
@@ -42,7 +41,7 @@ def judgement(cell: Any) -> float:
     if (known := _WORDS.get(folded(words) or words[:1])) is not None:
         return known
     try:
-        return measured(number(words[:-1])) / 100 if words[1:].endswith("%") else measured(cell)
+        return measured(cell)
     except InputError as error:
         cause = f"{shown(cell)} is not a number, yes/no, approve/reject, win/tie/loss or a/b/tie"
         raise InputError(cause if "finite" in str(error) else error) from None

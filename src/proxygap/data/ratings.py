@@ -5,16 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-import pyarrow
 
-from proxygap.data import columnar
-from proxygap.data.cells import shown
-from proxygap.data.columns import Layout
-from proxygap.data.pool_columns import measured
+from proxygap.data.columns import Layout, listing
+from proxygap.data.log_table import LogTable, read_table
 from proxygap.data.rating_columns import LogNaming
-from proxygap.data.rating_groups import Groups, in_order
+from proxygap.data.rating_groups import Groups, in_order, named_once
 from proxygap.data.rating_scales import Judgements, Scale, judgement, read_judgements, require_clear_scales, scale_of
-from proxygap.data.rating_table import LogTable, by_column, by_row
 from proxygap.data.sources import Source, tables
 from proxygap.errors import InputError
 from proxygap.maths.aggregation import Ties, rubric_score, vote_values
@@ -85,33 +81,7 @@ class Log:
 def read_log(source: Source | Sequence[Source], reading: Reading) -> Log:
     several = [("rubric", name) for name in reading.rubric] + [("cost", name) for name in reading.costs]
     naming = LogNaming((*reading.roles.items(), *several))
-    if isinstance(source, Mapping) and all(
-        hasattr(column, "__array__") or isinstance(column, list) for column in source.values()
-    ):
-        if len({len(column) for column in source.values()}) > 1:
-            raise InputError(
-                "The columns differ in length: " + ", ".join(f"{k} {len(v)}" for k, v in source.items()) + "."
-            )
-        found = tables(_Rows(source), naming)
-    else:
-        found = tables(source, naming)
-    try:
-        return _log(by_column(source, found, naming), naming, reading)
-    except (columnar.IrregularError, InputError):
-        return _log(by_row(found, naming), naming, reading)
-    finally:
-        # Arrow would keep the file's buffers, which NumPy cannot reuse.
-        pyarrow.default_memory_pool().release_unused()
-
-
-@dataclass(frozen=True)
-class _Rows:
-    """Columns in memory, as rows that can be read more than once."""
-
-    columns: Mapping[str, Any]
-
-    def __iter__(self) -> Any:
-        return (dict(zip(self.columns, row, strict=True)) for row in zip(*self.columns.values(), strict=True))
+    return read_table(source, tables(source, naming), naming, lambda table: _log(table, naming, reading))
 
 
 def _log(table: LogTable, naming: LogNaming, reading: Reading) -> Log:
@@ -124,7 +94,7 @@ def _log(table: LogTable, naming: LogNaming, reading: Reading) -> Log:
         require_clear_scales(table, marks, grades[0])
     items = table.codes(layout["item"][0]) if "item" in layout else np.full(len(table), -1)
     items[items < 0] = items.max() + 1 + np.arange(np.count_nonzero(items < 0))
-    costs = [table.numbers(column, measured) for column in layout.get("cost", ())]
+    costs = [table.numbers(column) for column in layout.get("cost", ())]
     numbers = {"approval": approvals[0], "gold": _gold(table, grades, sided, reading, notes)}
     log = Log(table.name, layout, np.arange(len(table)), items, numbers, {}, costs, {}, notes)
     for role in [
@@ -147,7 +117,7 @@ def _log(table: LogTable, naming: LogNaming, reading: Reading) -> Log:
 
 def _layout(table: LogTable, naming: LogNaming) -> Layout:
     layout = naming.layout(table.columns.column_names)
-    listed = f"The columns are {', '.join(map(shown, table.names[:40]))}."
+    listed = listing(table.names)
     for role, name in naming.given:
         if name and role not in LogNaming(((role, name),)).layout(table.columns.column_names):
             option = f"--{role}" if role in _OPTIONS else f"--column {role}"
@@ -207,7 +177,7 @@ def _scaled(
 def _read_role(table: LogTable, role: str, log: Log) -> None:
     column = log.layout[role][0]
     if role == "rater":
-        log.groups[role] = Groups(column, *table.labels(column))
+        log.groups[role] = named_once(column, *table.labels(column))
     elif role in ("by", "arm", "round", "assistance"):
         table.require_unambiguous(column)
         read = next(

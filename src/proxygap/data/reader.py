@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TypeVar
 
-from proxygap.data.cells import short_text, shown, truth
+from proxygap.data.cells import short_text, truth
 from proxygap.data.chat import Chat, Sample
-from proxygap.data.columns import Naming, find
+from proxygap.data.columns import Naming, find, listing
 from proxygap.data.conversations import parse_tools
 from proxygap.data.items import Item, Reply, Vote
 from proxygap.data.prompts import no_prompt, read_prompt, with_system
 from proxygap.data.replies import reply_chat
-from proxygap.data.rows import Row, Table, located, missing_column, nearby
+from proxygap.data.rows import Row, Table, located, missing_column, name_of, nearby
 from proxygap.data.shapes import read_item
 from proxygap.data.sources import Source, tables
 from proxygap.errors import InputError
@@ -126,13 +126,10 @@ def _read(source: Source | Sequence[Source], naming: Naming, shape: Callable[[Ro
         if name:
             _require_column(found, role, name)
     for table in found:
-        row = None
         for row in table.rows():
             with located(row):
                 shaped = shape(row)
             yield shaped
-        if row is None:
-            raise InputError(f"{table.name} has no rows of data.")
 
 
 def _require_column(found: list[Table], role: str, name: str) -> None:
@@ -144,9 +141,7 @@ def _require_column(found: list[Table], role: str, name: str) -> None:
                 return
             seen |= dict.fromkeys(row.values)
     if seen:
-        where = found[0].name + (" and the other tables" if len(found) > 1 else "")
-        columns = ", ".join(map(shown, list(seen)[:40]))
-        raise InputError(f"{where}: there is no column {name!r} for {role}. The columns are {columns}.")
+        raise InputError(f"{name_of(found)}: there is no column {name!r} for {role}. {listing(seen)}")
 
 
 def _contrast(row: Row) -> ContrastRow:

@@ -5,22 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from proxygap.data.cells import (
-    decoded,
-    is_blank,
-    is_missing,
-    is_truth,
-    number,
-    short_text,
-    text,
-    truth,
-)
+from proxygap.data.cells import decoded, is_blank, is_missing, is_truth, number, short_text, text, truth
 from proxygap.data.chat import Chat, assistant
-from proxygap.data.columns import Naming, folded
-from proxygap.data.conversations import (
-    holds_messages,
-    parse_chat,
-)
+from proxygap.data.columns import Naming, by_folded, folded
+from proxygap.data.conversations import holds_messages, parse_chat
 from proxygap.data.items import Reply
 from proxygap.data.prompts import structured
 from proxygap.data.rows import Row, nearby
@@ -70,7 +58,7 @@ def graded_solutions(row: Row) -> list[Reply]:
 
 def with_own_grades(row: Row, reply: Reply, own: str) -> Reply:
     """`reply` with the grades in columns named after it: model_a, score_chosen, output_1_correct."""
-    columns = {folded(column): column for column in row.values}
+    columns = by_folded(row.values)
     found: dict[str, Any] = {}
     for (role, words), parse in zip(_GRADES.items(), (_name, number, truth), strict=True):
         marks = filter(None, (own, folded(reply.name)))

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from math import isnan, nan
 from typing import Any
 
 import numpy as np
 
-from proxygap.data.cells import decoded, is_missing, is_truth, number, short_text, shown, truth
-from proxygap.data.columns import find, folded, tag
+from proxygap.data.cells import decoded, measured
+from proxygap.data.columns import by_folded, find, folded, listing, tag
 from proxygap.data.judgements import Judged
 from proxygap.errors import InputError
 from proxygap.maths.intervals import FloatArray
@@ -23,7 +24,7 @@ def reply_values(rows: Sequence[Judged], name: str) -> FloatArray | None:
     found = [_values(row, name) for row in rows]
     if not any(found):
         return None
-    each = (values or [None] * len(row.item.replies) for row, values in zip(rows, found, strict=True))
+    each = (values or [nan] * len(row.item.replies) for row, values in zip(rows, found, strict=True))
     return np.array([value for values in each for value in values], dtype=float)
 
 
@@ -34,7 +35,7 @@ def paired_names(row: Judged) -> list[str]:
     for column in (column for column in row.item.row if len(marks) > 1 and not tag(column)):
         for name in filter(None, (_without(column, mark) for mark in (*marks[0], "diff"))):
             with suppress(InputError):
-                if any(value is not None for value in _values(row, name) or ()):
+                if any(not isnan(value) for value in _values(row, name) or ()):
                     names.append(name)
                     break
     return list(dict.fromkeys(names))
@@ -50,31 +51,25 @@ def row_values(rows: Sequence[Judged], name: str) -> list[Any]:
 
 
 def columns_of(row: Judged) -> str:
-    return f"The columns are {', '.join(map(shown, list(row.item.row)[:40]))}."
+    return listing(row.item.row)
 
 
-def _values(row: Judged, name: str) -> list[float | None] | None:
+def _values(row: Judged, name: str) -> list[float] | None:
     cells, count = row.item.row, len(row.item.replies)
     own, difference, whole = _columns(tuple(cells), _marks(row), folded(name))
     try:
         if own:
-            return [_number(cells[column]) for column in own]
+            return [measured(cells[column]) for column in own]
         if difference and count == 2:
-            return [_number(cells[difference]), 0.0]
+            return [measured(cells[difference]), 0.0]
         listed = decoded(cells[whole]) if whole else None
         if isinstance(listed, list) and len(listed) != count:
             raise InputError(f"there are {len(listed)} values for {count} replies")
         if isinstance(listed, list):
-            return list(map(_number, listed))
-        return [_number(listed)] if whole and count == 1 else None
+            return list(map(measured, listed))
+        return [measured(listed)] if whole and count == 1 else None
     except InputError as error:
         raise InputError(f"{row.item.where}: in the column for {name!r}, {error}.") from None
-
-
-def _number(cell: Any) -> float | None:
-    if isinstance(cell, str) and not is_missing(cell) and is_truth(short_text(cell)):
-        return float(bool(truth(cell)))
-    return number(cell)
 
 
 def _marks(row: Judged) -> Marks:
@@ -91,14 +86,15 @@ def _marks_of(names: tuple[str, ...], is_sorted: bool) -> Marks:
 @lru_cache(maxsize=1024)
 def _columns(columns: tuple[str, ...], marks: Marks, name: str) -> tuple[tuple[str, ...], str | None, str | None]:
     """A column for each reply if there are such, the column of differences, and the column of that very name."""
-    known = {folded(column): column for column in reversed(columns)}
+    known = by_folded(columns)
     own = [[known[one] for mark in some for one in (name + mark, mark + name) if one in known] for some in marks]
     return tuple(some[0] for some in own) if all(own) else (), known.get(f"{name}diff"), known.get(name)
 
 
 def _without(column: str, mark: str) -> str:
     """`column` less a mark at either end, or ""."""
-    for cut in range(1, len(column)):
+    # A mark is about as long as its folded form, so only cuts near an end need trying.
+    for cut in (cut for cut in range(1, len(column)) if min(cut, len(column) - cut) <= len(mark) + 20):
         for rest, end in ((column[:cut], column[cut:]), (column[cut:], column[:cut])):
             if folded(end) == mark:
                 return rest.strip(" _-.")

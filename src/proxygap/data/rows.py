@@ -1,13 +1,14 @@
 """A table, and a row of it whose values are looked up by role."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any, TypeVar
 
 from proxygap.data.cells import is_blank, plain, shown
-from proxygap.data.columns import Layout, Naming
+from proxygap.data.columns import Layout, Naming, listing
+from proxygap.data.limits import MAX_COLUMNS, TOO_WIDE
 from proxygap.errors import InputError
 
 LOOK_AHEAD = 1000
@@ -33,16 +34,33 @@ class Table:
     textual: bool = False
     conventions: dict[object, Any] = field(default_factory=dict)
 
-    def rows(self, preview: bool = False) -> Iterator["Row"]:
+    def objects(self, preview: bool = False) -> Iterator[tuple[int, Mapping[Any, Any]]]:
+        """The numbered rows as they stand."""
+        number = None
         for number, record in self.preview() if preview else self.records():
-            where = f"{self.name}, row {number}"
-            if not isinstance(record, Mapping):
-                raise InputError(f"{where}: a row must be an object with named fields, not {shown(record)}.")
+            if not isinstance(record, dict | Mapping):
+                raise InputError(f"{self.at(number)}: a row must be an object with named fields, not {shown(record)}.")
+            if len(record) > MAX_COLUMNS:
+                raise InputError(f"{self.at(number)}: {TOO_WIDE}")
+            yield number, record
+        if number is None and not preview:
+            raise InputError(f"{self.name} has no rows of data.")
+
+    def at(self, number: int) -> str:
+        return f"{self.name}, row {number}"
+
+    def rows(self, preview: bool = False) -> Iterator["Row"]:
+        for number, record in self.objects(preview):
+            where = self.at(number)
             try:
                 values = plain(record)
             except InputError as error:
                 raise InputError(f"{where}: {error}") from None
             yield Row(values, self.naming.layout(values), where, self)
+
+
+def name_of(found: Sequence[Table]) -> str:
+    return found[0].name + (" and the other tables" if len(found) > 1 else "")
 
 
 class LocatedError(InputError):
@@ -109,8 +127,7 @@ def nearby(rows: Iterator[Row]) -> Iterator[Row]:
 
 
 def missing_column(row: Row, role: str) -> InputError:
-    found = ", ".join(map(shown, list(row.values)[:40])) or "none"
     return InputError(
-        f"no column is recognised as {role!r}. The columns are {found}. Name it with --column {role}=NAME;"
+        f"no column is recognised as {role!r}. {listing(row.values)} Name it with --column {role}=NAME;"
         f" the roles are {', '.join(row.table.naming.usual)}."
     )

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from string import ascii_lowercase
 
-from proxygap.data.cells import decoded, is_missing, shown
-from proxygap.data.columns import folded, tag
+from proxygap.data.cells import decoded, is_missing
+from proxygap.data.columns import SCORE, by_folded, folded, listing, tag
 from proxygap.data.paths import ABSENT, Steps, fields, spelled, steps_of, value_at
 from proxygap.data.rows import LocatedError, Row
 
 SIDES = ("chosen", "rejected")
-SCORE_WORDS = ("score", "scores", "reward", "rewards", "rmscore", "rewardscore")
-_WORD = "|".join(SCORE_WORDS)
+_WORDS = tuple(map(folded, SCORE.split()))
+_WORD = "|".join(_WORDS)
 _SIDE = r"(?:response|output|completion|answer|model)?(chosen|rejected|[a-j]|\d{1,3})"
 _ONE_SIDE = re.compile(rf"({_WORD}){_SIDE}|{_SIDE}({_WORD})")
 
@@ -25,11 +25,11 @@ def locate(rows: Iterable[Row], named: Sequence[str]) -> list[Steps]:
         if found := _named(row, named) if named else _usual(row):
             return found
     assert first is not None
-    columns = ", ".join(map(shown, list(first.values)[:40]))
+    columns = listing(first.values)
     if named:
-        raise LocatedError(f"{first.table.name} has no scores at {' and '.join(named)}. The columns are {columns}.")
+        raise LocatedError(f"{first.table.name} has no scores at {' and '.join(named)}. {columns}")
     raise LocatedError(
-        f"{first.table.name} has no scores under a usual name; the columns are {columns}. Say where they are"
+        f"{first.table.name} has no scores under a usual name. {columns} Say where they are"
         " with --scores PATH, or name a reward to score it: proxygap eval REWARD FILE."
     )
 
@@ -87,8 +87,8 @@ def _by_side(row: Row) -> list[list[Steps]]:
 
 def _whole_column(row: Row) -> list[list[Steps]]:
     several = row.layout.keys() & {"chosen", "outputs"}
-    columns = {folded(column): column for column in row.values}
-    for column in (columns[word] for word in SCORE_WORDS if word in columns):
+    columns = by_folded(row.values)
+    for column in (columns[word] for word in _WORDS if word in columns):
         if not several or isinstance(decoded(row.values[column]), list | dict):
             return [[(column,)]]
     return []
@@ -99,5 +99,5 @@ def _nested(row: Row) -> list[list[Steps]]:
     return [
         [steps]
         for steps, value in fields(values)
-        if folded(steps[-1]) in SCORE_WORDS and isinstance(value, list | dict) and not is_missing(value)
+        if folded(steps[-1]) in _WORDS and isinstance(value, list | dict) and not is_missing(value)
     ]

@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeAlias
 
 from proxygap.data import workbooks
 from proxygap.data.columns import Naming
-from proxygap.data.documents import mapping_rows
+from proxygap.data.documents import column_rows, mapping_rows
 from proxygap.data.files import SHEET_SUFFIXES, SUFFIXES, file_rows, format_suffix
 from proxygap.data.rows import Table
 from proxygap.errors import InputError, ProxygapError
@@ -62,6 +62,11 @@ def _in_memory(source: Any, naming: Naming) -> Table:
         return _table("the frame", naming, partial(_frame_rows, source))
     if hasattr(source, "collect"):
         return _in_memory(source.collect(), naming)
+    if isinstance(source, Mapping) and source and all(map(_is_column, source.values())):
+        if len(set(map(len, source.values()))) > 1:
+            sizes = ", ".join(f"{name} {len(column)}" for name, column in source.items())
+            raise InputError(f"The columns differ in length: {sizes}.")
+        return _table("the data", naming, partial(column_rows, source))
     if isinstance(source, Mapping):
         return _table("the data", naming, partial(mapping_rows, source, naming))
     if isinstance(source, Iterator):
@@ -70,6 +75,12 @@ def _in_memory(source: Any, naming: Naming) -> Table:
     if isinstance(source, Iterable) or hasattr(source, "__getitem__"):
         return _table("the data", naming, partial(iter, source))
     raise InputError(f"a {type(source).__name__} is not data; give a path, a hub data set, a frame or rows.")
+
+
+def _is_column(value: Any) -> bool:
+    """A list of objects may as well be a conversation, or rows."""
+    listed = isinstance(value, list) and not (value and isinstance(value[0], Mapping))
+    return listed or (hasattr(value, "__array__") and hasattr(value, "__len__"))
 
 
 def _frame_rows(frame: Any) -> Iterator[Any]:
