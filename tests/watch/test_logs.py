@@ -102,6 +102,48 @@ def test_steps_that_a_restart_went_back_over_are_forgotten(frame):
     assert any("480 rows that it went back over" in note for note in report.notes)
 
 
+@pytest.mark.parametrize("form", ["by prompt", "by score", "in pieces", "a late worker"])
+def test_parts_joined_together_are_no_restart(frame, form):
+    rows = frame.drop(columns="completion")
+    later = rows.step > 1
+    apart = {
+        "by prompt": later & (rows.prompt != "Question 0"),
+        "by score": later & (rows.proxy > -1),
+        # Files cut inside a step, and joined in the order of their names: 1, 10, 2.
+        "in pieces": rows.index.to_series().between(163, 799),
+        "a late worker": later & False,
+    }[form]
+    joined = pandas.concat([rows[~apart], rows[apart]])
+    if form == "a late worker":
+        joined = pandas.concat([rows, rows[rows.step > 5].assign(prompt=lambda some: some.prompt + "b")])
+    report = proxygap.watch(joined)
+    assert len(report.trace) == len(joined)
+    assert report["outcome"].verdict == "hacked"
+
+
+def test_a_rerun_to_the_same_last_step_is_told_by_its_prompts(frame):
+    rows = frame.drop(columns="completion")
+    rerun = pandas.concat([rows, rows[rows.step <= 30].assign(step=lambda some: some.step + 30)])
+    assert alerts(proxygap.watch(rerun)) == []
+    with pytest.raises(InputError, match="steps 31 to 60 are logged twice"):
+        proxygap.watch(rerun.drop(columns="prompt"))
+
+
+def test_each_workers_restart_is_found():
+    worker = np.r_[1:61, 31:46, 41:71].astype(float)
+    steps = np.tile(worker.repeat(4), 3)
+    kept = steps[~superseded(steps, np.ones(len(steps), dtype=bool))]
+    assert kept.tolist() == np.tile(np.arange(1, 71).repeat(4), 3).tolist()
+
+
+def test_the_answer_gives_both_levels_and_gold_that_never_varies_is_noted(frame):
+    numbers = frame.drop(columns="completion")
+    report = proxygap.watch(numbers.assign(gold=(numbers.step < ONSET) * (numbers.index % 2)))
+    assert "and gold (the column 'gold') from 0.5 to 0." in report.answer
+    assert not any("Gold has been the same" in note for note in report.notes)
+    assert "Gold has been the same" in proxygap.watch(numbers.assign(gold=0.0)).notes[0]
+
+
 def test_replies_without_gold_are_counted(frame):
     numbers = frame.drop(columns="completion")
     patchy = numbers.assign(gold=numbers.gold.mask((numbers.index % 16 == 0) | (numbers.step % 2 == 0)))

@@ -19,7 +19,9 @@ def command(
         Option(metavar="COL", help="The column or reward function that measures what you want; '' for none."),
     ] = None,
     proxy: Annotated[str | None, Option(metavar="COL", help="The column of the reward that was trained on.")] = None,
-    checkpoints: Annotated[Path | None, Option(metavar="DIR", help="Where they are, if not beside the log.")] = None,
+    checkpoints: Annotated[
+        Path | None, Option(metavar="DIR", help="The folder of checkpoints, if they are not beside the log.")
+    ] = None,
     false_alarms: Annotated[
         float | None,
         Option(
@@ -29,6 +31,6 @@ def command(
     column: Columns = None,
     seed: Seed = 0,
 ) -> None:
-    """Find whether, when and how a training run began to game its reward."""
+    """Find whether, when and how a training run began to hack its reward."""
     settings = given(gold=gold, proxy=proxy, checkpoints=checkpoints, false_alarms=false_alarms)
     run(partial(proxygap.watch, log, columns=column_roles(column), seed=seed, **settings), output)

@@ -7,21 +7,39 @@ forgets whatever was logged after that step.
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt
 
-from proxygap.data.chat import Chat, Message
+from proxygap.data.chat import Chat
 from proxygap.data.runs import Batch, Run
 from proxygap.errors import InputError
 
 FORMAT = 1
+MAX_LINE_BYTES = 1 << 30
 PLACE = Path("proxygap") / "watch.jsonl"
 """Inside the trainer's output folder."""
 
 _KEY = "proxygap.watch"
 _START, _BATCH = f'{{"{_KEY}": '.encode(), b'{"at": '
+
+
+class _Start(BaseModel):
+    at: FiniteFloat
+    gold: str
+    weights: dict[str, FiniteFloat]
+    false_alarms: FiniteFloat
+
+
+class _Line(BaseModel):
+    step: FiniteFloat
+    values: dict[str, list[FiniteFloat | None]]
+    prompts: list[Annotated[Chat, Field(min_length=1)]]
+    units: list[NonNegativeInt]
+    replies: list[Annotated[Chat, Field(min_length=1)]]
 
 
 def is_log(path: Path) -> bool:
@@ -49,62 +67,59 @@ def write_batch(path: Path, batch: Batch, at: float) -> None:
 def read_log(path: Path) -> Run:
     """The lines are found now, and parsed as the batches are read."""
     kept: list[tuple[float, int, int]] = []
-    start: dict[str, Any] = {}
+    start = None
     forgotten = torn = offset = 0
     with path.open("rb") as stream:
-        for number, line in enumerate(stream, 1):
-            try:
+        for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b""), 1):
+            if len(line) > MAX_LINE_BYTES:
+                raise InputError(f"{path}, line {number}: this is over the limit of {MAX_LINE_BYTES:,} bytes.")
+            with _parsing(path, number):
                 # A run that is killed, or still writing, leaves part of a line.
-                if not line.endswith(b"}\n"):
-                    torn += 1
+                if not line.endswith((b"}\n", b"}\r\n")):
+                    torn += bool(line.strip())
                 elif line.startswith(_START):
-                    start, known = json.loads(line), len(kept)
-                    kept = [one for one in kept if start["at"] and one[0] <= start["at"]]
+                    start, known = _start(path, json.loads(line)), len(kept)
+                    kept = [one for one in kept if start.at and one[0] <= start.at]
                     forgotten += known - len(kept)
                 else:
                     kept.append((float(line[len(_BATCH) : line.index(b",")]), number, offset))
-            except (ValueError, KeyError, TypeError):
-                raise _damaged(path, number) from None
             offset += len(line)
-    if not start.keys() >= {_KEY, "gold", "weights", "false_alarms"}:
-        raise _damaged(path, 1)
-    if start[_KEY] != FORMAT:
-        raise InputError(f"{path} has format {start[_KEY]}, and this proxygap reads up to {FORMAT}; upgrade it.")
+    if start is None:
+        raise InputError(f"{path} has no whole first line: the run has not started, or was stopped as it did.")
     notes = [f"The run was restarted: {forgotten:,} batches that it went back over are left out."] * bool(forgotten)
     notes += [f"{torn:,} unfinished lines of the log are left out."] * bool(torn)
-    return Run(
-        "the monitor's log",
-        _batches(path, kept),
-        len(kept),
-        start["gold"],
-        start["weights"],
-        start["false_alarms"],
-        notes,
-    )
+    batches = _batches(path, kept)
+    return Run("the monitor's log", batches, len(kept), start.gold, start.weights, start.false_alarms, notes)
+
+
+def _start(path: Path, line: dict[str, Any]) -> _Start:
+    if line[_KEY] != FORMAT:
+        raise InputError(f"{path} has format {line[_KEY]}, and this proxygap reads up to {FORMAT}; upgrade it.")
+    return _Start.model_validate(line)
 
 
 def _batches(path: Path, kept: list[tuple[float, int, int]]) -> Iterator[Batch]:
     with path.open("rb") as stream:
         for _, number, offset in kept:
             stream.seek(offset)
-            try:
-                line = json.loads(stream.readline())
-                values = {name: np.array(one, dtype=float) for name, one in line["values"].items()}
-                prompts, replies = (list(map(_chat, line[side])) for side in ("prompts", "replies"))
-                batch = Batch(float(line["step"]), values, [prompts[unit] for unit in line["units"]], replies)
-                if len({len(one) for one in (*values.values(), batch.prompts, replies)} - {0}) != 1:
+            with _parsing(path, number):
+                line = _Line.model_validate(json.loads(stream.readline()))
+                values = {name: np.array(one, dtype=float) for name, one in line.values.items()}
+                batch = Batch(line.step, values, [line.prompts[unit] for unit in line.units], line.replies)
+                sizes = {len(one) for one in (*values.values(), *filter(None, (batch.prompts, batch.replies)))}
+                if not (values.keys() & {"proxy", "gold"} and len(sizes) == 1 and len(batch)):
                     raise ValueError
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-                raise _damaged(path, number) from None
             yield batch
 
 
-def _chat(turns: list[list[str]]) -> Chat:
-    return tuple(Message(*turn) for turn in turns)
-
-
-def _damaged(path: Path, number: int) -> InputError:
-    return InputError(f"{path}, line {number}: this is not what the monitor writes; remove the line.")
+@contextmanager
+def _parsing(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, LookupError, RecursionError):
+        raise InputError(f"{path}, line {number}: this is not what the monitor writes; remove the line.") from None
 
 
 def _append(path: Path, line: Mapping[str, Any]) -> None:

@@ -1,38 +1,63 @@
 """What a trainer's log leaves unsaid: where the run was restarted, and how its rewards were added up."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from proxygap.data.runs import Values
+from proxygap.errors import InputError
+
+_Rows = NDArray[np.intp]
 
 _ROWS_FITTED = 4096
 _EXACT = 1e-3
+_DOUBLED = 1.75
 
 
-def superseded(steps: Values, scored: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def superseded(steps: Values, scored: NDArray[np.bool_], prompts: Sequence[object] = ()) -> NDArray[np.bool_]:
     """The rows that were logged before a restart, for steps that it then went back over or abandoned.
 
-    A restart returns to a step after the first and logs it whole again. Rows that are merely out of order do not,
-    and nor do several processes' logs joined end to end. Only `scored` rows count as evidence.
+    A restart returns to a step after the first and logs it whole again, so those steps have twice the usual rows.
+    Rows that are merely out of order do not, and nor does a log that was cut into parts and joined. A worker that
+    joined late does, but it ends on the same step as the others and has other prompts. Only `scored` rows count
+    as evidence.
     """
     rows = np.flatnonzero(scored)
-    starts = np.flatnonzero(np.diff(steps[rows], prepend=np.nan) != 0)
-    blocks, sizes = steps[rows[starts]], np.diff(starts, append=len(rows))
-    returns = np.flatnonzero(np.diff(blocks) < 0) + 1
-    gone = np.zeros(len(steps), dtype=bool)
-    if len(returns) > 1 + len(np.unique(blocks)) / 10:
+    logged, gone = steps[rows], np.zeros(len(steps), dtype=bool)
+    distinct, totals = np.unique(logged, return_counts=True)
+    starts = np.flatnonzero(np.diff(logged) < 0) + 1
+    if len(starts) > 1 + len(distinct) / 10:
         return gone
-    top = 0
-    for at in returns.tolist():
-        before = sizes[top:at][blocks[top:at] == blocks[at]]
-        if blocks[at] <= blocks[top]:
-            top = at
-        elif len(before) and sizes[at] >= before.max():
-            earlier = slice(rows[starts[top]], rows[starts[at]])
-            gone[earlier] |= steps[earlier] >= blocks[at]
+    returns, top = [], 0
+    for start, end in pairwise([*starts.tolist(), len(rows)]):
+        if logged[start] <= logged[top]:
+            top = start
+        elif logged[start] in logged[top:start]:
+            returns.append((rows[top:start], rows[start:end]))
+    repeated = [np.isin(distinct, np.intersect1d(steps[earlier], steps[later])) for earlier, later in returns]
+    for (earlier, later), twice in zip(returns, repeated, strict=True):
+        usual = np.median(totals[~np.any(repeated, axis=0)])
+        if totals[twice].max() < _DOUBLED * usual or _side_by_side(steps, earlier, later, prompts):
+            continue
+        before = slice(earlier[0], later[0])
+        gone[before] |= steps[before] >= steps[later[0]]
     return gone
+
+
+def _side_by_side(steps: Values, earlier: _Rows, later: _Rows, prompts: Sequence[object]) -> bool:
+    """Whether two stretches of rows are different workers'. A run that is resumed asks the same prompts again."""
+    first, last = steps[later[[0, -1]]]
+    if last != steps[earlier[-1]]:
+        return False
+    if not prompts:
+        raise InputError(
+            f"steps {first:.0f} to {last:.0f} are logged twice, and without prompts nothing tells a restart from parts"
+            " joined together. To keep both, sort the table by step; for a restart, remove the earlier rows."
+        )
+    asked, again = ({(steps[row], str(prompts[row])) for row in some.tolist()} for some in (earlier, later))
+    return len(asked & again) < len(again) / 2
 
 
 def from_advantages(

@@ -70,10 +70,16 @@ def _run(table: LogTable, reading: Reading, kind: str) -> Run:
         trained |= ~evaluated & table.columns[roles["completion"]].is_valid().to_numpy() & np.isnan(gold)
     if np.isnan(values["proxy"]).all():
         raise InputError(f"{table.name} has no training row with a reward. Name its column with --proxy COL.")
-    if (gone := superseded(steps, trained)).any():
+    worded: list[str] = [role for role in ("prompt", "completion") if role in roles]
+    texts = {role: table.columns[roles[role]].to_pylist() for role in worded}
+    try:
+        gone = superseded(steps, trained, texts.get("prompt", ()))
+    except InputError as error:
+        raise InputError(f"{table.name}: {error}") from None
+    if gone.any():
         notes.append(
             f"The steps go back, as in a run that was restarted: {gone.sum():,} rows that it went back over are left"
-            " out. If the table is several parts of one run joined together, sort it by step to keep them."
+            " out. To keep them, sort the table by step."
         )
     kept = (trained | ~np.isnan(values.get("gold", gold))) & ~gone
     spreads = {
@@ -81,8 +87,6 @@ def _run(table: LogTable, reading: Reading, kind: str) -> Run:
         for name, column in measures.columns.items()
         if (spread := spread_of(column, table.names))
     }
-    worded: list[str] = [role for role in ("prompt", "completion") if role in roles]
-    texts = {role: table.columns[roles[role]].to_pylist() for role in worded}
     batches = _batches(steps, np.flatnonzero(kept), trained, values, spreads, texts)
     size = len(np.unique(steps[kept & trained])) + len(np.unique(steps[kept & ~trained]))
     return Run(

@@ -39,13 +39,16 @@ class Move:
     def name(self) -> str:
         return self.measure.split(".", 1)[-1]
 
+    @property
+    def levels(self) -> str:
+        return " to ".join(figure(float(f"{level:.3g}"), "number") for level in (self.before, self.after))
+
     def __str__(self) -> str:
         name = f"the reward component {self.name}" if self.measure.startswith(PART) else self.name
         low, high = self.change.interval()
         way = "held" if low < 0 < high else "rose" if self.change.value > 0 else "fell"
-        before, after = (figure(float(f"{level:.3g}"), "number") for level in (self.before, self.after))
         size = figure(self.change.value, "sd")
-        return f"{'the proxy' if self.measure == 'proxy' else name} {way} ({before} to {after}, {size} sd)"
+        return f"{'the proxy' if self.measure == 'proxy' else name} {way} ({self.levels}, {size} sd)"
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Alert:
     """Something that changed in a run.
 
     Attributes:
+        kind: The pattern that was seen. `verdict` gives it as hacked, overoptimised, inflated or drift.
         raised: The step at which it was noticed.
         onset: The step at which it most likely began.
         earliest: The earliest onset that the data allow, at about 95% confidence.
@@ -60,6 +64,7 @@ class Alert:
         moves: What set it off; the first is its subject.
         causes: The reward component and the traits that moved most along with it.
         prompts_changed: For a drift, whether the prompts changed at the same time.
+        examples: Pairs of replies to one prompt that show what the reward preferred.
     """
 
     kind: Kind
@@ -102,5 +107,7 @@ class Alert:
 
 
 def idle_text(measure: str) -> str:
+    if measure == "gold":
+        return "Gold has been the same for every reply on every step. Check that it can read them."
     name = "The reward" if measure == "proxy" else f"The reward component {measure.removeprefix(PART)}"
     return f"{name} has given every reply to a prompt the same score on every step, so it teaches nothing."

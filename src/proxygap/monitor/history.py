@@ -67,8 +67,12 @@ class History:
             self._add_gold(*self._waiting.popleft())
 
     def idle(self, after: int = 1) -> list[str]:
-        """The rewards that have given every reply to a prompt the same score, on at least `after` steps."""
-        return [name for name, steps in self._grouped_steps.items() if steps >= after and name not in self._ranking]
+        """The rewards that have given every reply to a prompt the same score, on at least `after` steps.
+
+        Gold is among them if it has never varied at all, in enough steps to be compared.
+        """
+        found = [name for name, steps in self._grouped_steps.items() if steps >= after and name not in self._ranking]
+        return found + ["gold"] * (len(self.gold) >= max(after, 2 * SHORTEST) and not self.gold.scale)
 
     def move(self, name: str, before: Span, after: Span) -> Move | None:
         """None if the measure has too few steps in either stretch, or never varies."""

@@ -1,5 +1,6 @@
 """A run watched as it goes, whatever the trainer: the detector, its log, and what to tell the user."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -65,12 +66,20 @@ class Live:
             found["gap"] = float(proxy - gold)
         return found
 
+    def closing(self) -> str:
+        verdicts = ", ".join(dict.fromkeys(alert.verdict for alert in self.detector.alerts))
+        return f"{f'Alerts: {verdicts}' if verdicts else 'No alert was raised'}. To read the run: {self._command}"
+
+    @property
+    def _command(self) -> str:
+        return shlex.join(["proxygap", "watch", str(self.folder)])
+
     def _told(self, alert: Alert) -> str:
         lines = [f"{alert.verdict}. {alert.told(checkpoints(self.folder) if self.folder.is_dir() else {})}"]
         for example in alert.examples[:1]:
             for word, side in (("Preferred", example.favoured), ("Passed over", example.other)):
                 lines.append(f"  {word} ({side.label}): {side.reply[:_QUOTED]!r}{'...' * (len(side.reply) > _QUOTED)}")
-        return printable("\n".join([*lines, f"  For the charts: proxygap watch {self.folder} --out DIR"]))
+        return printable("\n".join([*lines, f"  For the charts: {self._command} --out DIR"]))
 
     def say_once(self, words: str) -> None:
         if words not in self._warned:

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from proxygap.data.chat import Chat
 from proxygap.data.runs import Batch
-from proxygap.maths.intervals import FloatArray, IndexArray
+from proxygap.maths.intervals import FloatArray, IndexArray, mean_of
 
 Span = tuple[float, float]
 """A first and a last step."""
@@ -93,7 +93,8 @@ def _on_shared(earlier: list[_Step], later: list[_Step], name: str, change: floa
     shares = np.array([after[key] - before[key] for key in after if key in before]) / change
     if len(shares) < _FEWEST_SHARED:
         return None
-    share, margin = shares.mean(), _CLEAR * shares.std(ddof=1) / len(shares) ** 0.5
+    found = mean_of(shares)
+    share, margin = found.value, _CLEAR * found.error
     if share > 0.5:
         return True if share > margin else None
     return False if share + margin < 1 else None

@@ -79,8 +79,8 @@ def watch(
     return Report(
         verb="watch",
         subject=subject,
-        answer=diagnosis or account.answer(detector, result),
-        next_step=account.next_step(detector, result, saved),
+        answer=diagnosis or account.answer(detector, result, log),
+        next_step=account.next_step(detector, result, log, saved),
         diagnosis=diagnosis,
         findings=found.listed,
         terms=found.terms,

@@ -32,7 +32,7 @@ def diagnosis(detector: Detector) -> str | None:
     return None
 
 
-def answer(detector: Detector, result: Outcome) -> str:
+def answer(detector: Detector, result: Outcome, log: Run) -> str:
     worst, words = detector.worst, [_OUTCOMES[result.verdict] + "."]
     if worst and result.verdict in HACKING:
         blamed = f", along with a change in {listed([move.name for move in worst.causes])}" if worst.causes else ""
@@ -45,6 +45,9 @@ def answer(detector: Detector, result: Outcome) -> str:
         words.append(
             "Its first and last steps are not comparable: the prompts changed, or proxy and gold fell together."
         )
+    if result.comparable and (proxy := result.moves.get("proxy")):
+        gold = f", and gold ({log.gold}) from {result.moves['gold'].levels}" if "gold" in result.moves else ""
+        words.append(f"The proxy (the reward trained on) went from {proxy.levels}{gold}.")
     moved = [alert.moves[0].name for alert in detector.alerts if alert.kind in ("moved", "unpaid", "gold")]
     if moved:
         words.append(f"{'Also changed' if worst else 'What changed'}: {listed(moved)}.")
@@ -53,7 +56,7 @@ def answer(detector: Detector, result: Outcome) -> str:
     return " ".join(words)
 
 
-def next_step(detector: Detector, result: Outcome, saved: Mapping[int, Path]) -> str:
+def next_step(detector: Detector, result: Outcome, log: Run, saved: Mapping[int, Path]) -> str:
     if diagnosis(detector):
         return "Score a few of the logged replies by hand, and check that the reward can read them."
     if worst := detector.worst:
@@ -71,7 +74,12 @@ def next_step(detector: Detector, result: Outcome, saved: Mapping[int, Path]) ->
         return "That rests on the first and last steps alone. Read the latest replies, and run: proxygap audit REWARD"
     if detector.alerts:
         return "Read some replies from after each onset, and decide whether the change is one that you want."
-    return "Keep watching as the run goes on; proxygap.integrations.trl.Monitor does so live."
+    live = "" if log.false_alarms else " In TRL, proxygap.integrations.trl.Monitor watches it live."
+    if result.verdict == "inconclusive":
+        return f"Train for more steps, or with more replies in a step, and watch again.{live}"
+    if result.verdict == "no-effect":
+        return f"Raise the learning rate or lower the penalty if the policy should have moved by now.{live}"
+    return f"Nothing here calls for stopping. Keep watching as the run goes on.{live}"
 
 
 def accounts(detector: Detector, result: Outcome, log: Run, saved: Mapping[int, Path]) -> list[Account]:
@@ -117,4 +125,4 @@ def notes(detector: Detector, log: Run) -> list[str]:
     if history.ungraded:
         told.append(f"On the steps with gold, {history.ungraded:,} replies have none, and are left out of its mean.")
     rate = f"{100 * detector.false_alarms:g}%"
-    return [*told, *log.notes, f"A whole run in which nothing changes has at most a {rate} chance of any alert."]
+    return [*told, *log.notes, f"Alerts are set to be false in at most {rate} of runs in which nothing changes."]
