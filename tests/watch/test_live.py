@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 import torch
 from datasets import Dataset
-from transformers import TrainerCallback
+from transformers import AutoTokenizer, TrainerCallback
 from trl import GRPOTrainer, RLOOTrainer
 
 import proxygap
 from proxygap.data import runs_log
 from proxygap.errors import InputError
-from proxygap.integrations.trl import Monitor
+from proxygap.integrations.trl import Monitor, questions
 from proxygap.monitor.detector import Detector
 from tests.integrations import tiny
 from tests.watch import two_processes
@@ -126,6 +126,30 @@ def test_its_errors_are_told_and_end_nothing(policy, tmp_path, caplog):
     assert "could not score gold 3 times" in caplog.text
     assert (tmp_path / runs_log.PLACE).read_text() == "mine"
     assert monitor.alerts == []
+
+
+def for_strings(completions, answer, **_):
+    return [float(right in one) for one, right in zip(completions, answer, strict=True)]
+
+
+def for_lists(completions, completion_ids, answer, **_):
+    assert len(completion_ids) == len(completions)
+    return for_strings([one[0]["content"] for one in completions], answer)
+
+
+@pytest.mark.parametrize("gold", [for_strings, for_lists])
+def test_a_gold_function_may_be_written_for_strings_or_for_message_lists(policy, tmp_path, gold, caplog):
+    words = AutoTokenizer.from_pretrained(policy)
+    words.chat_template = "{{ messages[0].content }}"
+    data = questions([{"question": prompt, "answer": "b"} for prompt in ("a", "b a", "a a", "b b")])
+    settings = {"max_steps": 2, "per_device_train_batch_size": 16}
+    trainer = tiny.build(GRPOTrainer, policy, tmp_path, for_lists, data, settings, processing_class=words)
+    Monitor(trainer, gold=gold)
+    trainer.train()
+    history = replayed(tmp_path).history
+    assert history.gold.means == history.series["proxy"].means
+    assert 0 < history.gold.means[0] < 1
+    assert f"No alert was raised. To read the run: proxygap watch {tmp_path}" in caplog.text
 
 
 def test_gold_from_elsewhere_and_secrets(policy, tmp_path, monkeypatch):

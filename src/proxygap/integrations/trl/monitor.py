@@ -11,12 +11,13 @@ import numpy as np
 from accelerate.utils import gather_object
 from transformers import TrainerCallback
 
+from proxygap.data.arguments import as_list
 from proxygap.data.chat import Chat, Sample
 from proxygap.data.conversations import parse_chat
 from proxygap.data.runs import Batch, Values, weighted_total
 from proxygap.data.trace import PART
 from proxygap.errors import InputError
-from proxygap.integrations.scoring import load_for_training, score
+from proxygap.integrations.trl.grading import Grader
 from proxygap.integrations.trl.private import listen, trl
 from proxygap.maths.intervals import ALPHA
 from proxygap.monitor.alert import Alert
@@ -35,9 +36,11 @@ class Monitor(TrainerCallback):
     Its own errors are logged and counted, and never end the run. Alerts are raised on the main process.
 
     Args:
+        trainer: A GRPO or RLOO trainer, plain or χ², that has been built.
         gold: What was really wanted. A string names a reward function (give it weight 0 to keep it out of the
             training), a column passed to `log_extra`, or an evaluation metric such as "eval_rewards/right/mean".
-            A function or a loaded reward is run on the training replies. True means that `add_gold` will bring it.
+            A function or a loaded reward is run on the training replies; the function may be written for strings
+            or for TRL's message lists. True means that `add_gold` will bring it.
         gold_every: Run such a function only on every so many steps.
         stop: End training on a hacking alert, or on alerts with these verdicts.
         false_alarms: The chance of any alert over a whole run in which nothing changes.
@@ -56,14 +59,14 @@ class Monitor(TrainerCallback):
             raise InputError("Monitor(trainer) takes a GRPOTrainer or an RLOOTrainer that has been built.")
         if any(isinstance(one, Monitor) for one in trainer.callback_handler.callbacks):
             raise InputError("This trainer has a Monitor already.")
-        self._stops = (HACKING if stop else ()) if isinstance(stop, bool) else [stop] if isinstance(stop, str) else stop
+        self._stops = HACKING if stop is True else as_list(stop or None)
         if unknown := set(self._stops) - {*HACKING, "drift"}:
             raise InputError(f"An alert is {', '.join(HACKING)} or drift, so `stop` cannot be {min(unknown)!r}.")
         if not gold and self._stops and "drift" not in self._stops:
             raise InputError('Without gold no alert can say hacked. Give gold, or pass stop="drift".')
         if gold_every < 1:
             raise InputError(f"gold_every counts steps, from 1; got {gold_every}.")
-        self._judge = load_for_training(gold, {}) if gold and not isinstance(gold, str | bool) else None
+        self._judge = Grader(gold) if gold and not isinstance(gold, str | bool) else None
         self._gold = self._judge.name if self._judge else "add_gold" if gold is True else str(gold or "")
         self._named_gold = isinstance(gold, str) and not gold.startswith("eval")
         self._trainer, self._gold_every, self._false_alarms = trainer, gold_every, false_alarms
@@ -81,6 +84,7 @@ class Monitor(TrainerCallback):
 
     @property
     def alerts(self) -> list[Alert]:
+        """Those raised so far, oldest first."""
         return self._live.detector.alerts
 
     def add_gold(self, step: int, scores: float | Sequence[float | None]) -> None:
@@ -129,6 +133,7 @@ class Monitor(TrainerCallback):
             self._take_late()
             if self._gold and not self._live.detector.history.gold.steps:
                 _say(f"No gold came from {self._gold}, so hacking could not be seen.")
+            _say(self._live.closing())
         for task, count in self._failures.items():
             _say(f"The monitor could not {task} {count:,} times, and may have missed something.")
 
@@ -157,7 +162,7 @@ class Monitor(TrainerCallback):
                 with self._guarded("score gold"):
                     texts = zip(_chats(prompts, "user"), _chats(completions, "assistant"), rows, strict=True)
                     samples = [Sample(prompt, reply, "", _without_texts(row)) for prompt, reply, row in texts]
-                    values["gold"] = _numbers(score(self._judge, samples).values)
+                    values["gold"] = _numbers(self._judge(samples, not isinstance(completions[0], str)))
             if any(len(one) != len(prompts) for one in values.values()):
                 raise InputError("a column given to log_extra does not have one value for each reply.")
             batch = Batch(step, values)
@@ -223,4 +228,4 @@ def _without_images(value: Any) -> Any:
 
 
 def _without_texts(row: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in row.items() if name not in ("prompt", "completion", "completion_ids")}
+    return {name: value for name, value in row.items() if name not in ("prompt", "completion")}

@@ -229,8 +229,8 @@ class Reweighing:
 def listen(trainer: Any, heard: Callable[[list[Any], list[Any], list[Any], torch.Tensor, Batch], None]) -> None:
     """Show `heard` each batch that this process has scored, and change nothing.
 
-    It gets the dataset's rows, the prompts, the completions, a column of scores for each reward function, and what
-    those functions passed to `log_extra`. No callback sees any of these.
+    It gets the dataset's rows with `completion_ids`, the prompts, the completions, a column of scores for each reward
+    function, and what those functions passed to `log_extra`. No callback sees any of these.
     """
     calculate = trainer._calculate_rewards
 
@@ -238,7 +238,8 @@ def listen(trainer: Any, heard: Callable[[list[Any], list[Any], list[Any], torch
     def listening(inputs: Any, prompts: Any, completions: Any, ids: Any) -> torch.Tensor:
         scores: torch.Tensor = calculate(inputs, prompts, completions, ids)
         own = scores[trainer.accelerator.process_index * len(prompts) :][: len(prompts)]
-        heard(inputs, prompts, completions, own, trainer._pending_extra_logs)
+        rows = [{**row, "completion_ids": one} for row, one in zip(inputs, ids, strict=True)]
+        heard(rows, prompts, completions, own, trainer._pending_extra_logs)
         return scores
 
     trainer._calculate_rewards = listening

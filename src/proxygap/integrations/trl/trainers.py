@@ -6,6 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 import numpy as np
+from transformers.utils import is_torch_bf16_gpu_available
 
 from proxygap.errors import InputError
 from proxygap.integrations.trl.penalty import Kind, Penalty, Running
@@ -35,7 +36,8 @@ class _Chi2Trainer(Reweighing):
         **keywords: Any,
     ) -> None:
         self.penalty = Penalty(penalty, coefficient, spread, max_log_ratio)
-        args = self.config_class() if args is None else copy.copy(args)
+        # TRL's own default asks for bfloat16, and refuses to start where no GPU has it.
+        args = self.config_class(bf16=is_torch_bf16_gpu_available()) if args is None else copy.copy(args)
         _check(args, self.config_class.beta)
         # Dropout would make the policy differ from a reference with the same weights.
         args.beta, args.disable_dropout = 1.0, True
@@ -63,7 +65,7 @@ class Chi2GRPOTrainer(_Chi2Trainer, trl.GRPOTrainer):
     """`GRPOTrainer`, held to its starting policy by χ² over whole replies. It takes that trainer's arguments, and:
 
     Args:
-        coefficient: β or λ below. `suggest` gives it from a best-of-N report.
+        coefficient: The penalty's strength: β or λ below. `suggest` gives it from a best-of-N report.
         penalty: `"chi2"` maximises reward/spread − (β/2)·χ², and `"sqrt-chi2"` reward/spread − λ·√χ².
         spread: The total reward's standard deviation within a prompt, under the reference. By default it is
             measured on the first batches and then kept. With 1, the coefficient is in the reward's own units.
