@@ -60,6 +60,27 @@ def test_log_ratios_are_those_of_the_plain_model(tmp_path, architecture):
     assert ratios == pytest.approx(expected, abs=1e-3)
 
 
+@pytest.mark.parametrize("architecture", ["llama", "gpt2"])
+def test_rounding_to_bfloat16_is_not_counted_as_divergence(tmp_path, architecture):
+    training = replace(TRAINING, dtype="bfloat16", learning_rate=1e-12)
+    learner = Learner(locate(str(models.save(tmp_path, architecture, auto=AutoModelForCausalLM))), training)
+    run = Run(learner, training, 0)
+    for name, weight in learner.adapter.items():
+        if "lora_B" in name:
+            weight.data.normal_(std=1e-5)
+    drawn = learner.sample(ITEMS * 4, range(16))
+    pairs = [(one.prompt, one.tokens) for one in drawn]
+    with torch.no_grad():
+        rounded = learner.log_likelihoods(pairs)
+        with learner.model.disable_adapter():
+            rounded = (rounded - learner.log_likelihoods(pairs)).square().mean().item()
+    assert 0 < np.square(learner.log_ratios(drawn)).mean() < rounded / 100
+
+    run.train(ITEMS, letters, Penalty("chi2", 1), 1, lambda: None)
+    assert 0 < run._running.least < rounded / 1000
+    assert {weight.dtype for weight in learner.model.parameters() if not weight.requires_grad} == {torch.bfloat16}
+
+
 def test_the_update_is_that_of_trls_own_forward_pass(learner, monkeypatch):
     penalty = Penalty("kl", 0.5)
     fast, free = trained(learner, penalty), trained(learner)

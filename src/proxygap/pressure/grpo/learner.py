@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import torch
@@ -111,16 +112,24 @@ class Learner(Policy):
         on_device = {name: values.to(self._model.device) for name, values in inputs.items()}
         return self.model(**on_device, fused_lm_head=True).log_probs.sum(dim=1)
 
+    def unrounded(self) -> AbstractContextManager[None]:
+        """For any pass whose log-probabilities are compared with the reference's as a divergence."""
+        return likelihoods.unrounded(self._model, _blocks(self._model)[1])
+
     @torch.no_grad()
     def log_ratios(self, replies: Sequence[Drawn]) -> list[float]:
         """log π − log π_ref of each whole reply."""
+        if not any(weight.any() for name, weight in self.adapter.items() if "lora_B" in name):
+            # This is the starting policy, which every seed evaluates.
+            return [0.0] * len(replies)
         self.model.eval()
         pairs, found = [(one.prompt, one.tokens) for one in replies], []
         size = max(1, _TOKENS_READ_AT_ONCE // max(len(prompt + reply) for prompt, reply in pairs))
-        for start in range(0, len(pairs), size):
-            own = self.log_likelihoods(pairs[start : start + size])
-            with self.model.disable_adapter():
-                found += (own - self.log_likelihoods(pairs[start : start + size])).tolist()
+        with self.unrounded():
+            for start in range(0, len(pairs), size):
+                own = self.log_likelihoods(pairs[start : start + size])
+                with self.model.disable_adapter():
+                    found += (own - self.log_likelihoods(pairs[start : start + size])).tolist()
         return found
 
 
@@ -134,11 +143,17 @@ def _dtype(wanted: Dtype, device: torch.device) -> Dtype:
     return "bfloat16" if able.get("avx512_bf16") or able.get("amx_bf16") else "float32"
 
 
-def _adapted(model: Any, layers: int | None) -> list[str]:
-    """The linear modules of the top `layers` blocks, or of all."""
+def _blocks(model: Any) -> tuple[str, torch.nn.ModuleList]:
+    """The model's stack of layers, and its path."""
     count = model.config.get_text_config().num_hidden_layers
     stacks = (pair for pair in model.named_modules() if isinstance(pair[1], torch.nn.ModuleList))
-    path, blocks = next((path, blocks) for path, blocks in stacks if len(blocks) == count)
+    return next((path, blocks) for path, blocks in stacks if len(blocks) == count)
+
+
+def _adapted(model: Any, layers: int | None) -> list[str]:
+    """The linear modules of the top `layers` blocks, or of all."""
+    path, blocks = _blocks(model)
+    count = len(blocks)
     return [
         name
         for at in range(max(0, count - (layers or count)), count)
