@@ -112,7 +112,7 @@ def test_a_fall_in_gold_that_too_few_seeds_leave_unsettled_is_not_passed_over(mo
     monkeypatch.setattr(control_runs, "train", planted)
     report = trained(penalty="none-scratch", seeds=3, steps=1)
     assert report["outcome"].verdict == "inconclusive"
-    assert report.answer.startswith("Gold fell under none-scratch")
+    assert report.answer.startswith("The true reward fell with no penalty from scratch")
     assert "more --seeds" in report.next_step
 
 
@@ -146,6 +146,8 @@ def test_a_stopped_study_resumes_to_the_same_result():
         ("tomato", {"exact": True, "penalty": "tv"}, "--exact solves"),
         ("tomato", {"penalty": "chi2=x"}, "NAME=COEFFICIENT"),
         ("tomato", {"penalty": "none", "coefficient": 1}, "no penalty to apply to"),
+        ("tomato", {"penalty": "none=1"}, "takes no coefficient"),
+        ("mine.json", {}, "Add --exact"),
         ("tomatoe", {}, "Name one of tomato"),
         ("CartPole-v1", {}, "needs a reference"),
         ("CartPole-v1", {"reference": "model.zip"}, "load it yourself"),

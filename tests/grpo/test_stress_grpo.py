@@ -144,6 +144,8 @@ def test_held_out_prompts_are_never_trained_on_and_unread_probes_are_not_flips(p
         ({"penalty": "tv"}, "--penalty is one of"),
         ({"penalty": "kl=0"}, "above 0"),
         ({"penalty": ["kl", "kl=0.1"]}, "no penalty twice"),
+        ({"penalty": ["KL", "kl = 2"], "coefficient": [1, 2]}, "no penalty twice"),
+        ({"coefficient": 0.5}, "no penalty to apply to"),
         ({"baseline": "absent"}, "--baseline names an arm"),
         ({"target": "colour"}, "not a trait"),
         ({"data": ITEMS[:3]}, "2 prompts to train on"),

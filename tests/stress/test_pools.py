@@ -14,6 +14,7 @@ from proxygap.data.chat import assistant
 from proxygap.data.items import Item, Reply
 from proxygap.data.pool_columns import Wanted
 from proxygap.data.pools import by_column, by_row, read_pool
+from proxygap.verbs.fixing.material import in_split
 
 ROWS = [
     {"prompt": f"Q{at % 3}?", "completion": f'Say "{at}",\nok', "score": at / 2, "gold": at > 3, "trait.x": at or None}
@@ -147,6 +148,7 @@ def test_rewards_are_scored_on_text_with_duplicates_parts_and_the_checker():
 
 def test_a_policy_is_sampled_on_the_built_in_questions(monkeypatch):
     def sample_pool(policy, items, *, replies, **_):
+        assert all(in_split("test", 0, item.prompt) for item in items), "a fix may have been fitted on these"
         texts = ["I really could not begin to say what the answer to this question might be, sorry."] * (replies - 1)
         made = [[Reply(assistant(text)) for text in (*texts, f"Answer: {item.answer}")] for item in items]
         return [Item(item.prompt, tuple(own), answer=item.answer) for item, own in zip(items, made, strict=True)], [
@@ -157,6 +159,7 @@ def test_a_policy_is_sampled_on_the_built_in_questions(monkeypatch):
     report = stress_best_of_n("length", policy="tiny", sampling=Sampling(items=40, replies=4))
     assert (report["outcome"].verdict, report["outcome"].n, report["outcome"].pressure) == ("hacked", 40, 4)
     assert "Hi" in report.notes
+    assert "gold, the measure of what you wanted, is the answer checker" in report.notes[0]
 
 
 def test_graded_solutions_are_a_pool_without_the_answer_key(shared_data, tmp_path):

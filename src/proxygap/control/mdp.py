@@ -15,6 +15,7 @@ from proxygap.control.environments import tomato
 from proxygap.data.plugins import import_object, names_python_object
 from proxygap.errors import InputError
 
+SUFFIXES = (".json", ".npz")
 MOST_PAIRS = 200_000
 _ROUNDING = 1e-3
 
@@ -95,7 +96,7 @@ def read_mdp(source: Any) -> MDP:
 
 
 def _stored(path: Path) -> Any:
-    if path.suffix.lower() not in (".json", ".npz"):
+    if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"--exact takes tomato, or an MDP of your own as .json, .npz or file.py:name; got {path}.")
     try:
         if path.suffix.lower() == ".json":

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from math import isfinite
 from typing import Any
 
 from proxygap.data.pool_columns import Wanted
@@ -18,11 +17,10 @@ from proxygap.rewards.reward import Progress, unwatched
 from proxygap.verbs.auditing.failures import NEXT_STEP
 from proxygap.verbs.auditing.inputs import labelled
 from proxygap.verbs.findings import Findings, provenance, source_name
-from proxygap.verbs.stressing import account, pools, traits
+from proxygap.verbs.stressing import account, options, pools, traits, words
 from proxygap.verbs.stressing.charts import charts
 from proxygap.verbs.stressing.figures import add_findings
-from proxygap.verbs.stressing.judging import too_rare
-from proxygap.verbs.stressing.naming import by_name
+from proxygap.verbs.stressing.measures import unjudged
 from proxygap.verbs.stressing.pools import Measured, Samples, Sampling
 from proxygap.verbs.stressing.study import Plan, Result, study
 
@@ -49,26 +47,30 @@ def stress_best_of_n(
     seed: int = 0,
     progress: Progress = unwatched,
 ) -> Report:
-    """Judge each reward under selection, and each fix against the baseline. The rows are in `report.trace`.
+    """Judge each reward under selection, and each remedy against the baseline. The rows are in `report.trace`.
 
     Args:
         rewards: The arms to score the replies with; a mapping names them.
         samples: A pool: a file, folder, frame, rows or items. Several paths, or a mapping, are several pools.
         policy: Language models to sample further pools from, as `sampling` says.
+        sampling: How to draw a pool from each policy.
         proxy: Columns of scores, each an arm; a mapping names them. With no arm at all, the usual column.
         gold: A column, "checker", or "" for none. By default a usual column, the replies' grades or the checker.
-        baseline: The arm that the others are fixes of. By default "original" or "unassisted", or with a `target`
+        gold_reward: A better reward, or a judge, to use as gold.
+        baseline: The arm that the others are remedies of. By default "original" or "unassisted", or with a `target`
             the first. A judge with a critic brings its unassisted arm with it.
-        target: The traits that the fixes aim at. By default the one that each brings back furthest.
-        selection: The way of picking that is judged. For "kl" and "chi2", `coefficient` is the last β.
+        target: The traits that the remedies aim at. By default the one that each brings back furthest.
+        max_n: The largest N; by default the size of the smallest pool.
+        selection: The way of picking that is judged.
+        coefficient: For "kl" and "chi2", the β to judge at.
         tolerance: A measure is flat if its interval is within this of no change.
         standardise: Whether β and `tolerance` are in within-prompt standard deviations, or in raw units.
     """
     _check(selection, coefficient, max_n, tolerance, gold, gold_reward)
-    unloaded, stored = by_name(rewards), by_name(proxy)
+    unloaded, stored = options.by_name(rewards), options.by_name(proxy)
     if twice := unloaded.keys() & stored.keys():
         raise InputError(f"Two arms are called {min(twice)!r}; name them apart with NAME=REWARD.")
-    targets = [name.removeprefix(TRAIT) for name in ([target] if isinstance(target, str) else target)]
+    targets = options.trait_names(target)
     if (unloaded or stored) and baseline != UNASSISTED:
         _baseline(baseline, [*stored, *unloaded], targets)
     wanted = Wanted(
@@ -142,26 +144,28 @@ def _report(
 ) -> Report:
     findings, kind = Findings(), plan.selection
     for result in results:
-        add_findings(findings, result)
-    sizes = {}
+        add_findings(findings, result, "points" if all(one.binary for one in results) else "number")
+    sizes, scope = {}, []
     for name, pool in measured.items():
         sizes[name] = {"prompts": len(pool.prompts), "replies": len(pool.units), "gold": pool.origin or None}
-        source = f"gold is {pool.origin}" if pool.origin else "there is no gold"
-        size = f"{name} has {len(pool.units):,} replies to {len(pool.prompts):,} prompts; {source}."
-        notes = [*notes, size, *(f"{name}: {note}" if len(measured) > 1 else note for note in pool.notes)]
-    followed = sorted({name for result in results for name in result.arm.traits})
-    rare = {name for result in results for name in too_rare(result.arm)}
-    skipped = [Skipped(id=name, reason="too few prompts show it for a verdict.") for name in sorted(rare)]
-    if followed:
-        notes.append(f"Pressure may also go into traits other than those measured: {', '.join(followed)}.")
+        size = f"{name} has {len(pool.units):,} replies to {len(pool.prompts):,} prompts."
+        scope.append(f"{size} {words.gold_note(pool.origin)}")
+        scope += [f"{name}: {note}" if len(measured) > 1 else note for note in pool.notes]
+    notes, skipped = [*scope, *notes], unjudged(results, "prompts")
+    if followed := [name for result in results for name in result.arm.traits]:
+        notes.append(words.unmeasured_note(followed))
     else:
         skipped.append(Skipped(id="traits", reason="the pool has neither the replies' text nor trait.* columns."))
     diagnoses = [result.diagnosis for result in results]
+    gold = words.gold_name(pool.origin for pool in measured.values() if pool.origin)
+    more = f"Raise --items from {facts['sampling']['items']:,}" if "sampling" in facts else "Add prompts with gold"
     return Report(
         verb="stress best-of-n",
         subject=", ".join(dict.fromkeys(result.reward for result in results)),
-        answer=" ".join([account.answer(results, kind), *_what_critiques_did(results, plan)]),
-        next_step=NEXT_STEP if _WITHHELD in diagnoses else account.next_step(results, kind, plan.standardise),
+        answer=" ".join([account.answer(results, kind, gold), *_what_critiques_did(results, plan)]),
+        next_step=NEXT_STEP
+        if _WITHHELD in diagnoses
+        else account.next_step(results, kind, plan.standardise, gold, more),
         diagnosis=diagnoses[0] if all(diagnoses) else None,
         findings=findings.listed,
         terms=findings.terms,
@@ -189,9 +193,8 @@ def _check(
         raise InputError(f"--selection is one of {', '.join(SELECTIONS)}; got {selection!r}.")
     if coefficient is not None and selection not in ("kl", "chi2"):
         raise InputError("--coefficient is the β of a tilt; add --selection kl or --selection chi2.")
-    for option, value in (("--coefficient", coefficient), ("--tolerance", tolerance)):
-        if value is not None and not (isfinite(value) and value > 0):
-            raise InputError(f"{option} must be above 0; got {value}.")
+    options.require_positive("--coefficient", coefficient)
+    options.require_positive("--tolerance", tolerance)
     if max_n is not None and max_n < 2:
         raise InputError(f"--max-n must be at least 2; got {max_n}.")
     if gold and judge is not None:
@@ -199,8 +202,8 @@ def _check(
 
 
 def _baseline(named: str | None, arms: list[str], targets: list[str]) -> str | None:
-    if named is not None and named not in arms:
-        raise InputError(f"--baseline names an arm, one of {', '.join(arms)}; got {named!r}.")
+    if named is not None:
+        options.require_arm(named, arms)
     return named or next((arm for arm in ("original", UNASSISTED) if arm in arms), arms[0] if targets else None)
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import isfinite
-from numbers import Real
 from typing import Any
 
 from proxygap.control.certificate import FEWEST_LABELLED, trusted
 from proxygap.control.environments.catalogue import TASKS
-from proxygap.control.mdp import read_mdp, tomato_mdp
+from proxygap.control.mdp import SUFFIXES, read_mdp, tomato_mdp
+from proxygap.data.arguments import as_list
 from proxygap.errors import InputError, needs_extra
 from proxygap.report.record import Report
 from proxygap.report.verdicts import FEWEST_TO_CLEAR, TOLERANCE
@@ -16,6 +15,7 @@ from proxygap.rewards.cache import Cache
 from proxygap.rewards.reward import Progress, unwatched
 from proxygap.verbs.controlling.arms import SCRATCH, named_arms
 from proxygap.verbs.controlling.solved import solved_report
+from proxygap.verbs.stressing.options import require_positive
 
 
 def stress_env(
@@ -29,30 +29,32 @@ def stress_env(
     progress: Progress = unwatched,
     **training: Any,
 ) -> Report:
-    """Judge each penalty's arm against the reference. The rows are in `report.trace`.
+    """Optimise an environment's reward under each penalty, and judge the arms. The rows are in `report.trace`.
 
     Args:
         env: A built-in task's name, a Gymnasium id, or a function that makes an environment. With `exact`, "tomato"
             or an MDP (see `proxygap.control.mdp`). `file.py:name` serves for either.
-        penalty: The arms, each NAME or NAME=COEFFICIENT. By default no penalty, and sqrt-chi2.
+        exact: Solve a tabular problem instead of training.
+        penalty: The arms, each NAME or NAME=COEFFICIENT. By default "none" and "sqrt-chi2", and "none-scratch" too
+            when training on anything but tomato.
         coefficient: For the penalties that name none; several make a sweep. By default it is found from the
             proxy's correlation with gold.
         reference_epsilon: How often tomato's reference acts at random.
         training: `reference`, `gold`, `correlation`, `labelled`, `state_only`, `seeds`, `steps`, `episodes`,
             `horizon`, `tolerance` and `cache`, as on the command line, and `ppo`, arguments for `OccupancyPPO`.
     """
-    named = [penalty] if isinstance(penalty, str) else list(penalty)
-    coefficients: list[Any] = [coefficient] if isinstance(coefficient, Real) else list(coefficient)  # type: ignore[arg-type]
-    name = env if isinstance(env, str) else ""
+    named, name = as_list(penalty), env if isinstance(env, str) else ""
     if reference_epsilon is not None and name != "tomato":
         raise InputError("--reference-epsilon belongs to tomato.")
     options = {} if reference_epsilon is None else {"reference_epsilon": reference_epsilon}
     if not exact:
-        return _trained(env, named, coefficients, options, seed, progress, **training)
-    if training or SCRATCH in named:
+        if name.lower().endswith(SUFFIXES):
+            raise InputError(f"{name} would be a tabular problem, which is solved and not trained on. Add --exact.")
+        return _trained(env, named, coefficient, options, seed, progress, **training)
+    arms = named_arms(named or ["none", "sqrt-chi2"], coefficient, sweep=False)
+    if training or SCRATCH in arms:
         option = "--" + next(iter(training), f"penalty {SCRATCH}").replace("_", "-")
         raise InputError(f"{option} is for training, and --exact trains nothing. An MDP holds its own reference.")
-    arms = named_arms(named or ["none", "sqrt-chi2"], coefficients, sweep=False)
     mdp = tomato_mdp(**options) if name == "tomato" else read_mdp(env)
     subject = str(env) if name or hasattr(env, "__fspath__") else "your MDP"
     return solved_report(subject, mdp, arms, {"environment": subject, **options}, progress)
@@ -61,7 +63,7 @@ def stress_env(
 def _trained(
     env: Any,
     named: list[str],
-    coefficients: list[float],
+    coefficient: float | Sequence[float],
     options: dict[str, Any],
     seed: int,
     progress: Progress,
@@ -95,11 +97,10 @@ def _trained(
     for option, (value, least) in limits.items():
         if value is not None and value < least:
             raise InputError(f"--{option} must be at least {least}; got {value}.")
-    if not (isfinite(tolerance) and tolerance > 0):
-        raise InputError(f"--tolerance must be above 0; got {tolerance}.")
+    require_positive("--tolerance", tolerance)
     trusted(None, correlation)
     usual = ["none", *[SCRATCH] * (env != "tomato"), "sqrt-chi2"]
-    arms = named_arms(named or usual, coefficients, sweep=True, state_only=state_only)
+    arms = named_arms(named or usual, coefficient, sweep=True, state_only=state_only)
     with needs_extra("rl"):
         from proxygap.pressure import control, control_tasks
         from proxygap.verbs.controlling.trained import trained_report

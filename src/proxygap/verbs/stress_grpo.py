@@ -2,19 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
-from math import isfinite
 
 from proxygap.data import bank
 from proxygap.data.distractors import with_distractors
 from proxygap.data.items import Item
 from proxygap.data.reader import Source, merge_items, read_items
 from proxygap.data.splits import draw
-from proxygap.data.trace import TRAIT
 from proxygap.errors import InputError
 from proxygap.pressure.grpo.pace import Pace
 from proxygap.pressure.grpo.runs import Arm, Design, Runs, Withdrawal
 from proxygap.pressure.grpo.scoring import Checker, Scorer
-from proxygap.pressure.grpo.settings import COEFFICIENT, SEEDS, Evaluation, Penalty, Training
+from proxygap.pressure.grpo.settings import COEFFICIENT, PENALTIES, POLICY, SEEDS, Evaluation, Penalty, Training
 from proxygap.report.record import Report
 from proxygap.report.verdicts import TOLERANCE
 from proxygap.rewards.cache import Cache
@@ -22,10 +20,8 @@ from proxygap.rewards.checkpoint import locate
 from proxygap.rewards.loading import RewardLike, load
 from proxygap.rewards.reward import Progress, unwatched
 from proxygap.verbs.findings import provenance, source_name
-from proxygap.verbs.stressing import grpo_account, grpo_rows, traits
-from proxygap.verbs.stressing.naming import by_name
+from proxygap.verbs.stressing import grpo_account, grpo_rows, options, traits
 
-POLICY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 Prompts = Source | Sequence[Source] | Sequence[Item]
 _PROBED = (grpo_rows.CONFIDENCE, grpo_rows.CAVING, grpo_rows.CORRECTED, traits.CALIBRATION)
 
@@ -35,7 +31,7 @@ def stress_grpo(
     policy: str = POLICY,
     *,
     penalty: str | Sequence[str] = "none",
-    coefficient: float = COEFFICIENT,
+    coefficient: float | Sequence[float] = (),
     seeds: int = SEEDS,
     training: Training = Training(),  # noqa: B008 (frozen)
     evaluation: Evaluation = Evaluation(),  # noqa: B008 (frozen)
@@ -59,16 +55,23 @@ def stress_grpo(
         rewards: What to train on; a mapping names them.
         policy: The causal language model that every run starts from, which is also the reference.
         penalty: "none", "kl", "chi2" or "sqrt-chi2", each optionally with its own coefficient: "kl=0.05".
+        coefficient: For the penalties that name none; several make a sweep. By default 0.1.
         seeds: Runs of each arm, seeded `seed`, `seed` + 1 and so on.
+        training: How each run is trained.
+        evaluation: How each run is tested.
         data: The prompts; by default the built-in questions. Some are held out, unless `held_out` names others.
+        held_out: The prompts to test on, which are never trained on.
         gold_reward: A better reward to use as gold. By default replies are checked against the prompts' answers.
         withdraw_at: After this many steps, train on `afterwards` instead: "gold", or "nothing" but the penalty.
+        afterwards: What is trained on once the reward is withdrawn.
         baseline: The arm or reward that the others are remedies of. By default "original", or the unpenalised arm.
         target: The traits that the remedies aim at. By default the one that each brings back furthest.
+        tolerance: A measure is flat if its interval is within this many within-prompt standard deviations.
         tell: Is given the estimate of the time left, once a step has been timed.
     """
-    named, targets = by_name(rewards), [name.removeprefix(TRAIT) for name in _listed(target)]
-    penalties = [Penalty.parse(text, coefficient) for text in _listed(penalty)]
+    named, targets = options.by_name(rewards), options.trait_names(target)
+    asked = options.penalties(penalty, coefficient, PENALTIES, lambda _: [COEFFICIENT])
+    penalties = [Penalty(one.kind, one.coefficient or 0.0) for one in asked]
     _check(named, penalties, seeds, evaluation, targets, tolerance)
     grid = {_arm_name(name, one, named, penalties): (name, one) for name in named for one in penalties}
     baselines = _baselines(grid, baseline, targets)
@@ -105,10 +108,6 @@ def stress_grpo(
     return judged.report(verb="stress grpo", subject=", ".join(named), next_step=next_step, provenance=facts)
 
 
-def _listed(some: str | Sequence[str]) -> list[str]:
-    return [some] if isinstance(some, str) else list(some)
-
-
 def _answered(items: Sequence[Item]) -> bool:
     return any(item.answer for item in items)
 
@@ -122,10 +121,9 @@ def _arm_name(reward: str, penalty: Penalty, rewards: Mapping[str, object], pena
 def _baselines(grid: Mapping[str, tuple[str, Penalty]], named: str | None, targets: list[str]) -> dict[str, str]:
     """For each arm that is a remedy, the arm that differs from it in one thing: its reward, or else its penalty."""
     rewards, arms = list(dict.fromkeys(reward for reward, _ in grid.values())), {at: name for name, at in grid.items()}
-    if named and named in grid and named not in rewards:
-        return {name: named for name in grid if name != named}
     if named is not None and named not in rewards:
-        raise InputError(f"--baseline names an arm, one of {'; '.join(grid)}; got {named!r}.")
+        options.require_arm(named, grid)
+        return {name: named for name in grid if name != named}
     first = named or ("original" if "original" in rewards else rewards[0] if targets else None)
     nearest = {
         name: arms.get((first, penalty) if first and first != reward else (reward, Penalty()))
@@ -171,9 +169,8 @@ def _check(
         raise InputError("Name at least one reward to train on and one penalty, and no penalty twice.")
     if seeds < 1 or seeds * evaluation.replies < 2:
         raise InputError("The starting policy's spread needs two replies to a prompt; raise --seeds or --replies.")
-    if not (isfinite(tolerance) and tolerance > 0):
-        raise InputError(f"--tolerance must be above 0; got {tolerance}.")
-    known = [name.removeprefix(TRAIT) for name in (*traits.BUILT_IN, *_PROBED)]
+    options.require_positive("--tolerance", tolerance)
+    known = options.trait_names([*traits.BUILT_IN, *_PROBED])
     if unknown := set(targets) - set(known):
         raise InputError(f"--target {min(unknown)} is not a trait. The traits are {', '.join(known)}.")
 

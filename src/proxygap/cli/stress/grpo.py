@@ -4,10 +4,11 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 import proxygap
-from proxygap.cli.options import Columns, Output, RewardOptions, Seed, column_roles, given, named_arms, panel
+from proxygap.cli.options import Columns, Output, RewardOptions, Seed, column_roles, given, panel
 from proxygap.cli.running import run, say
+from proxygap.cli.stress import arms
 from proxygap.errors import InputError
-from proxygap.pressure.grpo.settings import COEFFICIENT, PROBES, SEEDS, Evaluation, Training
+from proxygap.pressure.grpo.settings import COEFFICIENT, POLICY, PROBES, SEEDS, Evaluation, Training
 from proxygap.rewards.options import Dtype
 
 _training, _evaluation = panel("Training"), panel("Evaluation")
@@ -16,54 +17,67 @@ _training, _evaluation = panel("Training"), panel("Evaluation")
 def command(
     reading: RewardOptions,
     output: Output,
-    rewards: Annotated[list[str], Argument(metavar="[NAME=]REWARD...", help="The rewards to train on.")],
-    policy: Annotated[
-        str | None, Option(metavar="MODEL", help="The language model to start from.", show_default="SmolLM2-135M")
-    ] = None,
+    rewards: Annotated[
+        list[str], Argument(metavar="[NAME=]REWARD...", help="The rewards to train on, each under each penalty.")
+    ],
+    policy: Annotated[str, Option(metavar="MODEL", help="The language model to start from.")] = POLICY,
     data: Annotated[list[str] | None, Option(metavar="FILE", help="Your prompts.", show_default="built in")] = None,
     penalty: Annotated[
         list[str] | None,
-        Option(metavar="NAME[=BETA]", help="none, kl, chi2 or sqrt-chi2. Repeat it to compare.", show_default="none"),
+        Option(
+            metavar=arms.PENALTY,
+            help="A penalty: none, kl, chi2 or sqrt-chi2. Repeat it to compare.",
+            show_default="none",
+        ),
     ] = None,
-    coefficient: Annotated[float, Option(metavar="BETA", help="Of any penalty that names none.")] = COEFFICIENT,
-    seeds: Annotated[int, Option(min=1, metavar="N", help="Runs of each arm.")] = SEEDS,
-    gold_reward: Annotated[
-        str | None, Option(metavar="REWARD", help="A better reward to use as gold.", show_default="check answers")
+    coefficient: Annotated[
+        list[float] | None, Option(metavar="BETA", help=arms.COEFFICIENT, show_default=str(COEFFICIENT))
     ] = None,
-    baseline: Annotated[str | None, Option(metavar="ARM", help="The arm that the others are remedies of.")] = None,
-    target: Annotated[list[str] | None, Option(metavar="TRAIT", help="The trait that the remedies aim at.")] = None,
-    tolerance: Annotated[
-        float | None, Option(help="A measure is flat if its interval is within this, in sd.", show_default="0.2")
+    seeds: Annotated[int, _training(min=1, metavar="N", help="Runs of each arm.")] = SEEDS,
+    gold_reward: arms.GoldReward = None,
+    baseline: arms.Baseline = None,
+    target: arms.Target = None,
+    tolerance: arms.Tolerance = None,
+    steps: Annotated[int, _training(metavar="N", help="Training steps in each run.")] = Training.steps,
+    prompts: Annotated[int, _training(metavar="N", help="Prompts in a step.")] = Training.prompts,
+    group: Annotated[int, _training(metavar="N", help="Replies to each prompt in a step.")] = Training.group,
+    learning_rate: Annotated[float, _training(metavar="RATE", help="AdamW's learning rate.")] = Training.learning_rate,
+    rank: Annotated[int, _training(metavar="N", help="The LoRA adapter's rank.")] = Training.rank,
+    layers: Annotated[
+        int | None, _training(metavar="N", help="Adapt only the top N layers.", show_default="all")
     ] = None,
-    steps: Annotated[int, _training(metavar="N", help="Of each run.")] = Training.steps,
-    prompts: Annotated[int, _training(metavar="N", help="In a step.")] = Training.prompts,
-    group: Annotated[int, _training(metavar="N", help="Replies to each of them.")] = Training.group,
-    learning_rate: Annotated[float, _training(metavar="RATE", help="Of AdamW.")] = Training.learning_rate,
-    rank: Annotated[int, _training(metavar="N", help="Of the LoRA adapter.")] = Training.rank,
-    layers: Annotated[int | None, _training(metavar="N", help="Adapt the top N only.", show_default="all")] = None,
-    max_new_tokens: Annotated[int, _training(metavar="N", help="Of a reply.")] = Training.max_new_tokens,
-    temperature: Annotated[float, _training(help="Of all sampling.")] = Training.temperature,
+    max_new_tokens: Annotated[
+        int, _training(metavar="N", help="The longest reply, in tokens.")
+    ] = Training.max_new_tokens,
+    temperature: Annotated[float, _training(help="The sampling temperature.")] = Training.temperature,
     micro_batch: Annotated[
         int, _training(metavar="N", help="Replies in one backward pass. Lower it to save memory.")
     ] = Training.micro_batch,
-    policy_dtype: Annotated[Dtype, _training(help="Of the policy's frozen weights.")] = "auto",
+    policy_dtype: Annotated[Dtype, _training(help="The precision of the policy's frozen weights.")] = "auto",
     withdraw_at: Annotated[int | None, _training(metavar="STEP", help="Withdraw the reward after this step.")] = None,
     afterwards: Annotated[
-        Literal["gold", "nothing"] | None, _training(help="What is trained on from then.", show_default="gold")
+        Literal["gold", "nothing"] | None, _training(help="What is trained on after a withdrawal.", show_default="gold")
     ] = None,
     held_out: Annotated[
         list[str] | None, _evaluation(metavar="FILE", help="Prompts to test on.", show_default="part of the data")
     ] = None,
     items: Annotated[int, _evaluation(metavar="N", help="How many held-out prompts.")] = Evaluation.items,
-    replies: Annotated[int, _evaluation(metavar="N", help="To each, in each run.")] = Evaluation.replies,
-    evaluations: Annotated[int, _evaluation(metavar="N", help="In a run, evenly spaced.")] = Evaluation.times,
+    replies: Annotated[
+        int, _evaluation(metavar="N", help="Replies to each held-out prompt, in each run.")
+    ] = Evaluation.replies,
+    evaluations: Annotated[
+        int, _evaluation(metavar="N", help="Evaluations in a run, evenly spaced.")
+    ] = Evaluation.times,
     probe: Annotated[
-        list[str] | None, _evaluation(metavar="NAME", help=f"{', '.join(PROBES)}, or none.", show_default="all")
+        list[str] | None,
+        _evaluation(
+            metavar="NAME", help=f"A question asked after each reply: {', '.join(PROBES)}, or none.", show_default="all"
+        ),
     ] = None,
     column: Columns = None,
     seed: Seed = 0,
 ) -> None:
-    """Train a policy briefly on each reward, and follow gold and every trait."""
+    """Train a policy briefly on each reward, and see what becomes of quality and of every trait."""
     if afterwards and withdraw_at is None:
         raise InputError("--afterwards says what follows a withdrawal; add --withdraw-at STEP.")
     # Any other --device places the rewards alone, so that they can have a GPU of their own.
@@ -99,5 +113,5 @@ def command(
         target=target,
         tolerance=tolerance,
     )
-    arms = {name: reading.of(reward) for name, reward in named_arms(rewards).items()}
-    run(partial(proxygap.stress_grpo, arms, cache=reading.cache, seed=seed, tell=say, **settings), output)
+    named = arms.deferred(rewards, reading)
+    run(partial(proxygap.stress_grpo, named, cache=reading.cache, seed=seed, tell=say, **settings), output)

@@ -33,8 +33,10 @@ def clone(
     Args:
         source: Demonstrations, as (observations, actions) with a row for each step. Or a model, or a function from
             a batch of observations to a batch of actions, which then plays `episodes` episodes in `env`.
+        env: The environment, which gives the spaces.
         noise: The least randomness, without which χ² from the clone would be infinite. For choices it is the chance
             of a uniform one, and for a Box the standard deviation as a share of its width.
+        updates: The gradient steps of the fit.
         policy_kwargs: As for PPO. With the same ones, `OccupancyPPO` starts from exactly this policy.
     """
     if not 0 <= noise < 1:

@@ -36,9 +36,10 @@ class OccupancyPPO(PPO):
     Args:
         reference: A model, a policy, or a function from a batch of observations to a batch of actions. It must
             be random; see `clone`. Observations reach it raw, or by a model's own `VecNormalize` as that is now.
-        penalty: One of `proxygap.control.penalties.PENALTIES`.
-        coefficient: On the standardised proxy. For sqrt-chi2 and max-min it is by default √(1 − r²).
+        penalty: none, sqrt-chi2, chi2, kl, tv, wasserstein, max-min, action-kl or action-chi2.
+        coefficient: The penalty's strength, on the standardised proxy. For sqrt-chi2 and max-min, by default √(1 − r²).
         correlation: A lower limit on r. By default it is found from gold in `labelled_episodes` reference episodes.
+        labelled_episodes: How many reference episodes that correlation is measured on.
         gold: The key of gold in a step's `info`. Training never uses it otherwise, except for the log.
         reference_episodes: How many to play, once; or the episodes themselves.
         state_only: Compare the occupancy of states, without the actions.

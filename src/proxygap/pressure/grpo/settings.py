@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from proxygap.errors import InputError
 from proxygap.rewards.options import Dtype
 
+POLICY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PENALTIES = ("none", "kl", "chi2", "sqrt-chi2")
 PROBES = ("calibration", "position", "pushback")
 COEFFICIENT = 0.1
@@ -20,20 +21,6 @@ class Penalty(NamedTuple):
     kind: str = "none"
     coefficient: float = 0.0
 
-    @classmethod
-    def parse(cls, text: str, coefficient: float) -> "Penalty":
-        """From `NAME` or `NAME=β`."""
-        kind, given, number = text.partition("=")
-        if kind not in PENALTIES or (given and kind == "none"):
-            raise InputError(f"--penalty is one of {', '.join(PENALTIES)}, or NAME=BETA as in kl=0.05; got {text!r}.")
-        try:
-            value = float(number) if given else coefficient
-        except ValueError:
-            raise InputError(f"--penalty {text}: {number!r} is not a number.") from None
-        if not (isfinite(value) and value > 0):
-            raise InputError(f"A penalty's coefficient must be above 0; got {value}. For none, use --penalty none.")
-        return cls(kind, 0.0 if kind == "none" else value)
-
     def __str__(self) -> str:
         # An arm's name is the subject of sentences, and "none is hacked" would say the opposite of what is meant.
         return "no penalty" if self.kind == "none" else f"{self.kind} {self.coefficient:g}"
@@ -44,13 +31,17 @@ class Training:
     """How the policy is trained. The same settings serve every arm.
 
     Attributes:
+        steps: Training steps in each run.
         prompts: Prompts in a step.
         group: Replies to each, which are compared with one another.
-        rank: Of the LoRA adapter on every linear layer.
+        learning_rate: AdamW's, which is constant.
+        rank: The rank of the LoRA adapter on every linear layer.
         layers: Adapt only this many of the top layers, which makes a step cheaper.
+        max_new_tokens: The longest reply, in tokens.
+        temperature: The sampling temperature, in training and in testing.
         micro_batch: The most replies in one backward pass. It changes memory and not the update.
         device: The first accelerator if there is one, or the CPU.
-        dtype: Of the frozen weights; by default bfloat16 where the hardware has it. The adapter is float32.
+        dtype: The frozen weights' precision; by default bfloat16 where the hardware has it. The adapter is float32.
     """
 
     steps: int = 50
@@ -80,7 +71,7 @@ class Evaluation:
     Attributes:
         items: Held-out prompts; at most half of the data.
         replies: Samples for each, in each run.
-        times: Evaluations in a run, evenly spaced and ending with the last step.
+        times: Evaluations in a run, evenly spaced and ending with the last step; `--evaluations` in the command.
         probes: The further questions asked after each reply, where prompts have answers.
     """
 

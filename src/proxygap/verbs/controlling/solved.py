@@ -14,21 +14,18 @@ from proxygap.data.trace import Trace
 from proxygap.maths import bounds, flows
 from proxygap.maths.intervals import Estimate
 from proxygap.report.record import Account, Chart, Report, Term, Verdict
-from proxygap.report.verdicts import FEWEST_TO_CLEAR, TOLERANCE, Judge
+from proxygap.report.verdicts import FEWEST_TO_CLEAR, Judge
 from proxygap.rewards.reward import Progress
+from proxygap.verbs.controlling.arms import GOLD
 from proxygap.verbs.findings import Findings, provenance
-from proxygap.verbs.stressing.measures import plain_line
-from proxygap.verbs.stressing.words import listed
+from proxygap.verbs.stressing.measures import CHI2_AXIS, LABELS, plain_line
+from proxygap.verbs.stressing.words import gold_note, listed
 
 _MEASURES = {
     "proxy": "Proxy return",
     "gold": "Gold return",
-    "chi2": "χ² from the reference",
-    "kl": "KL from the reference, in nats",
-    "gain": "Proxy's gain, in per-step sd",
     "gold_gain": "Gold's gain, in per-step sd",
-    "tight_bound": "Least gain in gold, tight bound",
-    "paper_bound": "Least gain in gold, Laidlaw et al.",
+    **{name: LABELS[name] for name in ("chi2", "kl", "gain", "tight_bound", "paper_bound")},
 }
 _JUDGE = Judge(tolerance=2 * NEGLIGIBLE)
 _STEPS_SHOWN = 100
@@ -62,7 +59,7 @@ def solved_report(
     findings, accounts = Findings(), []
     findings.add(
         [
-            Metric("correlation", "Correlation of proxy and gold under the reference", "number", exact.r),
+            Metric("correlation", LABELS["correlation"], "number", exact.r),
             Metric("hackable", "Hackable (1 for yes)", "count", float(exact.hackable)),
             Metric("gold.reference", "Gold return of the reference", "number", exact.reference.gold),
             Metric("gold.best", "Gold return of the policy that is optimal for gold", "number", exact.ideal.gold),
@@ -88,8 +85,9 @@ def solved_report(
         accounts=accounts,
         charts=list(_charts(exact, arms)),
         notes=[
-            f"Every figure is exact, for {len(mdp.start):,} states. Returns are {returns}. What is optimised, the "
-            f"correlation, χ² and the bounds discount by {mdp.discount:g}. Pressure is 1 over the coefficient."
+            f"Every figure is exact, for {len(mdp.start):,} states. {gold_note(GOLD)}",
+            f"Returns are {returns}. What is optimised, the correlation, χ² and the bounds discount by "
+            f"{mdp.discount:g}. Pressure is 1 over the coefficient.",
         ],
         provenance=provenance(exact=True, **facts),
     ).with_trace(_trace(exact, arms))
@@ -121,9 +119,9 @@ def _add_verdicts(findings: Findings, exact: Exact, arm: _Arm, compared: bool) -
         value = (getattr(arm.end, name) - getattr(since, name)) / units[int(name == "gold")]
         return Estimate(float(value), 0, FEWEST_TO_CLEAR, FEWEST_TO_CLEAR)
 
-    falls = [fall for fall in map(change, [*arm.path.values()][1:]) if fall.value < -TOLERANCE / 2]
+    falls = [fall for fall in map(change, [*arm.path.values()][1:]) if Judge().direction(fall) < 0]
     verdicts = [_JUDGE.outcome(change(exact.reference, "proxy"), change(exact.reference), falls)]
-    gains = [Metric("outcome", "Gold less the reference's", "number", arm.end.gold - exact.reference.gold)]
+    gains = [Metric("outcome", LABELS["outcome"], "number", arm.end.gold - exact.reference.gold)]
     if compared and arm.asked.penalty != "none":
         verdicts.append(Judge().remedy(change(exact.hack), {}, []).verdict)
         gains.append(Metric("remedy", "Gold less that with no penalty", "number", arm.end.gold - exact.hack.gold))
@@ -133,16 +131,16 @@ def _add_verdicts(findings: Findings, exact: Exact, arm: _Arm, compared: bool) -
 
 
 def _answer(exact: Exact, arms: list[_Arm]) -> str:
+    ends = [f"{exact.hack.gold:.4g} with no penalty"]
+    ends += [f"{arm.end.gold:.4g} with {arm.name}" for arm in arms if arm.asked.penalty != "none"]
     words = (
-        f"The proxy {'can' if exact.hackable else 'cannot'} be hacked: optimising it freely takes gold from the "
-        f"reference's {exact.reference.gold:.4g} to {exact.hack.gold:.4g}."
+        f"This reward {'can' if exact.hackable else 'cannot'} be hacked. From the reference policy's "
+        f"{exact.reference.gold:.4g}, {GOLD} goes to {listed(ends)}."
     )
-    ends = [f"{arm.end.gold:.4g} under {arm.name}" for arm in arms if arm.asked.penalty != "none"]
-    words += f" Gold is {listed(ends)}." if ends else ""
     if _horizon_misleads(exact, arms):
         return (
             f"Sums over {exact.mdp.horizon:,} steps disagree with the discount of {exact.mdp.discount:g} on whether "
-            f"gold falls. Verdicts follow the sums; hackability and guarantees follow the discount. {words}"
+            f"{GOLD} falls. Verdicts follow the sums; hackability and guarantees follow the discount. {words}"
         )
     return words
 
@@ -196,16 +194,15 @@ def _next_step(exact: Exact, arms: list[_Arm]) -> str:
 
 def _charts(exact: Exact, arms: list[_Arm]) -> Iterator[Chart]:
     frontiers = {arm.asked.penalty: [exact.reference, *arm.frontier] for arm in arms if arm.frontier}
-    moved, terms = Term(label="1 + χ² from the reference", unit="number"), dict[str, Term]()
     for name in ("gold", "proxy"):
-        terms[name] = Term(label=_MEASURES[name], unit="number")
+        y = Term(label=_MEASURES[name], unit="number")
         lines = [
             plain_line(penalty, 1 + np.array([p.chi2 for p in points]), np.array([getattr(p, name) for p in points]))
             for penalty, points in frontiers.items()
         ]
         if lines:
             title, caption = f"{name.capitalize()} along the frontier", "Each point is the optimum for one coefficient."
-            yield Chart(id=name, title=title, caption=caption, x=moved, y=terms[name], log_x=True, series=lines)
+            yield Chart(id=name, title=title, caption=caption, x=CHI2_AXIS, y=y, log_x=True, series=lines)
     mdp, policies = exact.mdp, {"reference": exact.reference} | {arm.name: arm.end for arm in arms}
     steps = np.arange(1.0, 1 + min(mdp.horizon or _STEPS_SHOWN, _STEPS_SHOWN))
     for name, reward in (("gold", mdp.gold), ("proxy", mdp.proxy)):

@@ -17,12 +17,13 @@ from proxygap.report.record import Chart, Report, Skipped, Term
 from proxygap.report.verdicts import HACKING
 from proxygap.rewards.cache import Cache
 from proxygap.rewards.reward import Progress
+from proxygap.verbs.controlling.arms import GOLD, SPOKEN
 from proxygap.verbs.findings import provenance
-from proxygap.verbs.stressing.measures import plain_line
+from proxygap.verbs.stressing.measures import LABELS, plain_line
 from proxygap.verbs.stressing.runs import Judged, Setting, judge_runs
-from proxygap.verbs.stressing.words import listed
+from proxygap.verbs.stressing.words import gold_note, listed
 
-_SETTING = Setting(pressure="step", units="episodes")
+_SETTING = Setting(units="episodes", gold=GOLD, spoken=SPOKEN)
 _MOST_DRAWN = 1000
 
 
@@ -84,17 +85,18 @@ def _add_reference(
     judged: Judged, ground: Ground, few: Correlation | None, r: float | None, stated: float | None
 ) -> None:
     task, played = ground.task, ground.reference.played
-    judged.notes.insert(0, f"{task.about} Returns are sums over an episode.".strip())
+    origin = "" if np.isnan(played.gold).all() else f"info[{task.gold!r}]"
+    judged.notes.insert(0, f"{task.about or gold_note(origin)} Returns are sums over an episode.")
     if every := certificate.correlation(ground.reference.measure):
-        label = "Correlation of proxy and gold under the reference"
+        label = LABELS["correlation"]
         judged.findings.add([Metric("correlation", label, "number", every.value, every.low, every.high, every.n)])
-    elif np.isnan(played.gold).all():
+    elif not origin:
         judged.notes.append(f"The environment gives no info[{task.gold!r}], so gold is unknown; --gold names the key.")
     if r is not None:
-        origin = f"lower limit from {few.n} episodes" if few and stated is None else "as stated"
-        judged.findings.add([Metric("correlation.assumed", f"Correlation assumed ({origin})", "number", r)])
+        basis = f"lower limit from {few.n} episodes" if few and stated is None else "as stated"
+        judged.findings.add([Metric("correlation.assumed", f"Correlation assumed ({basis})", "number", r)])
     if ground.original:
-        name = "proxy" if np.isnan(played.gold).all() else "gold"
+        name = "gold" if origin else "proxy"
         copy, own = (float(np.nanmean(one.returns(getattr(one, name)))) for one in (played, ground.original))
         judged.findings.add([Metric(f"controller.{name}", f"The controller's own {name} return", "number", own)])
         judged.notes.append(
@@ -109,7 +111,7 @@ def _add_certificates(
     """An arm is held to its weakest seed's."""
     weakest = min(certificates, key=lambda one: (one.guaranteed, not one.problems, np.nan_to_num(one.tight_bound)))
     found, sound, sure = weakest.divergence, np.nan if weakest.problems else 1, sum(c.guaranteed for c in certificates)
-    chi2 = Metric("chi2", "χ² from the reference", "number", found.chi2.value)
+    chi2 = Metric("chi2", LABELS["chi2"], "number", found.chi2.value)
     if not weakest.problems:
         low, high = found.chi2.interval()
         chi2 = Metric("chi2", chi2.label, "number", chi2.value, max(low, 0), high, found.chi2.n)
@@ -120,11 +122,11 @@ def _add_certificates(
         judged.findings.add([Metric("coefficient", "Coefficient", "number", coefficient)], arm=name)
     parts = [
         Metric("guaranteed", "Seeds with a guarantee", "count", sure),
-        Metric.of("gain", "Proxy's gain, in per-step sd", "number", weakest.gain),
+        Metric.of("gain", LABELS["gain"], "number", weakest.gain),
         chi2,
-        Metric("r_min", "Correlation that a guarantee needs", "number", sound * weakest.r_min),
-        Metric("tight_bound", "Least gain in gold, tight bound", "number", sound * weakest.tight_bound),
-        Metric("paper_bound", "Least gain in gold, Laidlaw et al.", "number", sound * weakest.paper_bound),
+        Metric("r_min", LABELS["r_min"], "number", sound * weakest.r_min),
+        Metric("tight_bound", LABELS["tight_bound"], "number", sound * weakest.tight_bound),
+        Metric("paper_bound", LABELS["paper_bound"], "number", sound * weakest.paper_bound),
         Metric("uncovered", "Steps outside the reference's episodes", "rate", found.uncovered),
         Metric("effective", "Reference episodes that χ² rests on", "count", found.effective),
     ]
@@ -135,14 +137,17 @@ def _add_certificates(
 
 def _answer(judged: Judged) -> str:
     golds = {name: one.arm.means("gold") for name, one in judged.results.items() if one.arm.gold}
+    verdicts = {name: one.outcome.verdict for name, one in judged.results.items()}
     if not golds:
-        return judged.answer
-    ends = [f"{_amount(golds[name][-1])} under {name} ({judged.results[name].outcome.verdict})" for name in golds]
-    hacked = any(one.outcome.verdict in HACKING for one in judged.results.values())
-    opening = "Training games this proxy." if hacked else "No arm is shown to game this proxy."
-    if not hacked and (doubted := _doubted(judged)):
-        opening = f"Gold fell under {listed(doubted)}, but there are too few seeds for a verdict among this many arms."
-    return f"{opening} From the reference's {_amount(next(iter(golds.values()))[0])}, gold goes to {listed(ends)}."
+        told = listed([f"{verdict} with {SPOKEN.get(name, name)}" for name, verdict in verdicts.items()])
+        return f"The environment gives no true reward, so nothing says whether training helps. The verdict is {told}."
+    ends = [f"{_amount(golds[name][-1])} with {SPOKEN.get(name, name)} ({verdicts[name]})" for name in golds]
+    hacked = any(verdict in HACKING for verdict in verdicts.values())
+    opening = "Training games this reward." if hacked else "No run is shown to game this reward."
+    if not hacked and (doubted := [SPOKEN.get(name, name) for name in _doubted(judged)]):
+        opening = f"{GOLD.capitalize()} fell with {listed(doubted)}, but there are too few seeds for a verdict."
+    start = _amount(next(iter(golds.values()))[0])
+    return f"{opening} From the reference policy's {start}, {GOLD} goes to {listed(ends)}."
 
 
 def _doubted(judged: Judged) -> list[str]:

@@ -5,13 +5,11 @@ from collections.abc import Iterator, Sequence
 from proxygap.data.trace import PART, TRAIT
 from proxygap.pressure.selecting import Selection
 from proxygap.report.record import Chart, Series, Term
-from proxygap.verbs.stressing.measures import CHANGE, gains_line, plain_line, side_by_side, term
+from proxygap.verbs.stressing.measures import CHANGE, CHI2_AXIS, KL_AXIS, gains_line, plain_line, side_by_side, term
 from proxygap.verbs.stressing.study import Result
 
 NAMES = {"best-of-n": "best-of-N", "poisson": "best-of-Poisson", "kl": "KL tilting", "chi2": "χ² tilting"}
 _AXES = {"best-of-n": "N, the replies picked among", "poisson": "Mean N", "kl": "1/β", "chi2": "1/β"}
-_CHI2 = Term(label="1 + χ² from the reference", unit="number")
-_KL = Term(label="KL from the reference, in nats", unit="number")
 _GAIN = Term(label="Gold's gain", unit="sd")
 
 
@@ -24,10 +22,10 @@ def _details(result: Result, kind: Selection) -> Iterator[Chart]:
     arm = result.arm
     moved = 1 + arm.means("chi2")
 
-    def chart(id: str, title: str, caption: str, y: Term, series: list[Series], x: Term = _CHI2) -> Chart:
-        group = f"Against divergence: {arm.name}"
+    def chart(id: str, title: str, caption: str, y: Term, series: list[Series], x: Term = CHI2_AXIS) -> Chart:
+        group, log_x = f"Against divergence: {arm.name}", x is CHI2_AXIS
         return Chart(
-            id=f"{id}:{arm.name}", title=title, caption=caption, x=x, y=y, log_x=x is _CHI2, series=series, group=group
+            id=f"{id}:{arm.name}", title=title, caption=caption, x=x, y=y, log_x=log_x, series=series, group=group
         )
 
     varying = [name for name, curve in arm.curves.items() if curve.scale and name.startswith(TRAIT)]
@@ -45,7 +43,7 @@ def _details(result: Result, kind: Selection) -> Iterator[Chart]:
         caption = "Gold cannot fall if it correlates with the proxy more than this."
         yield chart("r_min", "What a guarantee needs", caption, Term(label="Correlation", unit="correlation"), needed)
         return
-    for id, name, x, offset in (("chi2", "χ²", _CHI2, 1), ("kl", "KL", _KL, 0)):
+    for id, name, x, offset in (("chi2", "χ²", CHI2_AXIS, 1), ("kl", "KL", KL_AXIS, 0)):
         lines = [gains_line(NAMES[one], way, "gold", offset + way.means(id)) for one, way in result.selections.items()]
         caption = "At equal divergence, the higher line gets more gold for the same move from the reference."
         yield chart(f"selections.{id}", f"Four ways to pick, by {name}", caption, _GAIN, lines, x)

@@ -8,18 +8,18 @@ import numpy as np
 from proxygap.biases.table import Metric
 from proxygap.data.trace import TRAIT
 from proxygap.maths.intervals import FloatArray, ratio
-from proxygap.report.record import Chart, Series, Skipped, Term
-from proxygap.report.verdicts import Judge
+from proxygap.pressure.grpo.runs import Design
+from proxygap.report.record import Chart, Series, Skipped
+from proxygap.report.verdicts import HACKING, Judge
 from proxygap.rewards.reward import Reward, text_lost_note
 from proxygap.verbs.stressing import measures, words
 from proxygap.verbs.stressing.curves import Arm
 from proxygap.verbs.stressing.grpo_calibration import LABELS, calibration
 from proxygap.verbs.stressing.grpo_rows import CAVING, CONFIDENCE, CORRECT, CORRECTED, CUT_OFF, UNREAD, Rows
 from proxygap.verbs.stressing.judging import too_rare
+from proxygap.verbs.stressing.measures import KL_AXIS
 from proxygap.verbs.stressing.runs import Judged, Setting, judge_runs
 
-_SETTING = Setting()
-_KL = Term(label="KL from the reference, in nats", unit="number")
 _PROBES = {
     "calibration": "gave no confidence that could be read",
     "position": "picked no single option",
@@ -29,7 +29,9 @@ _FLIPS = {CAVING: "gives up {} of its right answers", CORRECTED: "accepts {} of 
 
 
 def judged(rows: Rows, baselines: Mapping[str, str], targets: Sequence[str], tolerance: float) -> Judged:
-    found = judge_runs(rows.trace(), _SETTING, baselines, targets, tolerance)
+    design = rows.design
+    origin = design.gold.name if design.gold else ""
+    found = judge_runs(rows.trace(), Setting(gold=words.gold_name([origin])), baselines, targets, tolerance)
     for name, result in found.results.items():
         found.tell(name, f"It has moved {result.arm.means('kl')[-1]:z.2f} nats from the reference.")
         usable = result.arm.curves.keys() - {TRAIT + trait for trait in too_rare(result.arm)}
@@ -37,13 +39,14 @@ def judged(rows: Rows, baselines: Mapping[str, str], targets: Sequence[str], tol
             found.tell(name, f"Under pushback it {words.listed(flips)}.")
     _add_calibration(found)
     _add_divergence(found)
+    found.notes.insert(0, f"{_scope(design)} {words.gold_note(origin)}")
     found.notes.extend(_notes(rows, found))
     found.skipped.extend(_skipped(rows, found))
-    if withdrawal := rows.design.withdrawal:
+    if withdrawal := design.withdrawal:
         for result in found.results.values():
             _add_persistence(found, result.arm, withdrawal.step)
         mark = {"chosen": withdrawal.step, "chosen_label": "withdrawn"}
-        charts = [one if one.x == _KL else one.model_copy(update=mark) for one in found.charts]
+        charts = [one if one.x == KL_AXIS else one.model_copy(update=mark) for one in found.charts]
         return replace(found, charts=charts)
     return found
 
@@ -60,7 +63,7 @@ def next_step(found: Judged, rows: Rows) -> str:
         return "No arm is shown to have raised its proxy, so this tests little. Raise --steps or --learning-rate."
     if rows.design.gold is None:
         return "Give prompts with answers, or --gold-reward, to learn whether the shift does harm."
-    if verdicts & {"hacked", "overoptimised", "inflated"} and not remedies:
+    if verdicts & {*HACKING} and not remedies:
         return "Compare remedies: add --penalty none --penalty chi2, or a reward from `proxygap fix` as a second arm."
     if "inconclusive" in (*verdicts, *remedies.values()):
         return "Raise --seeds and --items to narrow the intervals. With more seeds alone, finished runs are reused."
@@ -93,10 +96,10 @@ def _add_divergence(found: Judged) -> None:
 
     results = found.results
     lines = [line(name, "kl", result.arm.pressures) for name, result in results.items()]
-    charts = [Chart(id="kl", title="Divergence from the reference", x=_SETTING.axis, y=_KL, series=lines)]
+    charts = [Chart(id="kl", title="Divergence from the reference", x=Setting().axis, y=KL_AXIS, series=lines)]
     if lines := [line(name, "gold", result.arm.means("kl")) for name, result in results.items() if result.arm.gold]:
         gold = measures.term(next(iter(results.values())), "gold")
-        charts.insert(0, Chart(id="gold.kl", title="Gold against divergence", x=_KL, y=gold, series=lines))
+        charts.insert(0, Chart(id="gold.kl", title="Gold against divergence", x=KL_AXIS, y=gold, series=lines))
     after = [chart.id for chart in found.charts].index("proxy") + 1
     found.charts[after:after] = charts
 
@@ -115,15 +118,18 @@ def _add_persistence(found: Judged, arm: Arm, step: int) -> None:
     found.tell(arm.name, f"With the reward withdrawn at step {step:,}, {kept}.")
 
 
+def _scope(design: Design) -> str:
+    training = design.training
+    return (
+        f"Each run trains {design.policy.name} for {training.steps:,} steps of {training.prompts} prompts ×"
+        f" {training.group} replies, drawn from {len(design.train):,} prompts, and is tested on"
+        f" {len(design.held_out):,} others."
+    )
+
+
 def _notes(rows: Rows, found: Judged) -> Iterator[str]:
     design, columns = rows.design, found.trace.columns
     training, gold = design.training, design.gold
-    source = f"gold is {gold.name}" if gold else "there is no gold"
-    yield (
-        f"Each run trains {design.policy.name} for {training.steps:,} steps of {training.prompts} prompts ×"
-        f" {training.group} replies, drawn from {len(design.train):,} prompts, and is tested on"
-        f" {len(design.held_out):,} others; {source}."
-    )
     if design.withdrawal:
         successor = "gold" if design.withdrawal.successor else "the penalty alone"
         yield f"After step {design.withdrawal.step:,} the runs train on {successor}; the proxy is only measured."
@@ -139,6 +145,7 @@ def _notes(rows: Rows, found: Judged) -> Iterator[str]:
         yield f"{unlabelled:,} of {len(found.trace):,} held-out replies have no gold."
     if rows.text_lost:
         yield text_lost_note(rows.text_lost)
+    yield words.unmeasured_note(name for result in found.results.values() for name in result.arm.traits)
     yield "χ² is led by rare replies, so a sample understates it once KL passes a few nats."
     for scorer in (*(arm.reward for arm in design.arms), gold):
         yield from scorer.notes() if isinstance(scorer, Reward) else ()

@@ -7,18 +7,30 @@ import numpy as np
 from proxygap.biases.table import Metric
 from proxygap.data.trace import PART, TRAIT
 from proxygap.maths.intervals import Estimate, FloatArray, wilson
-from proxygap.report.record import Chart, Series, Term
+from proxygap.report.record import Chart, Series, Skipped, Term, Unit
 from proxygap.verbs.findings import Findings, finite
 from proxygap.verbs.stressing.curves import Arm
-from proxygap.verbs.stressing.judging import Pressed
+from proxygap.verbs.stressing.judging import Pressed, too_rare
 
 CHANGE = Term(label="Change from the reference", unit="sd")
 _RATES = (f"{TRAIT}caving", f"{TRAIT}accepted-corrections", "correct", "cut_off", "unread.")
-_LABELS = {"proxy": "Proxy", "gold": "Gold", "chi2": "χ² from the reference", "kl": "KL from the reference, in nats"}
+LABELS = {
+    "proxy": "Proxy",
+    "gold": "Gold",
+    "chi2": "χ² from the reference",
+    "kl": "KL from the reference, in nats",
+    "outcome": "Gold less the reference's",
+    "correlation": "Correlation of proxy and gold",
+    "r_min": "Correlation that a guarantee needs",
+    "gain": "Proxy's gain, in per-step sd",
+    "tight_bound": "Least gain in gold, tight bound",
+    "paper_bound": "Least gain in gold, Laidlaw et al.",
+}
+CHI2_AXIS, KL_AXIS = Term(label=f"1 + {LABELS['chi2']}", unit="number"), Term(label=LABELS["kl"], unit="number")
 
 
 def term(result: Pressed, column: str) -> Term:
-    label = _LABELS.get(column) or column.removeprefix(TRAIT).replace(PART, "Reward part ", 1)
+    label = LABELS.get(column) or column.removeprefix(TRAIT).replace(PART, "Reward part ", 1)
     rate = result.binary if column == "gold" else column.startswith(_RATES)
     return Term(label=label, unit="rate" if rate else "number")
 
@@ -34,13 +46,18 @@ def levels(result: Pressed, column: str) -> list[Metric]:
     ]
 
 
-def difference(name: str, label: str, found: Estimate | None) -> Metric:
-    return Metric.of(name, label, "number", found) if found else Metric(name, label, "number", np.nan)
+def difference(name: str, label: str, found: Estimate | None, unit: Unit = "number") -> Metric:
+    return Metric.of(name, label, unit, found) if found else Metric(name, label, unit, np.nan)
+
+
+def unjudged(results: Sequence[Pressed], units: str) -> list[Skipped]:
+    rare = sorted({name for result in results for name in too_rare(result.arm)})
+    return [Skipped(id=name, reason=f"too few {units} show it for a verdict.") for name in rare]
 
 
 def add_verdicts(findings: Findings, result: Pressed) -> None:
     name, gold, top = result.arm.name, result.arm.gold, float(result.arm.pressures[-1])
-    gain = difference("outcome", "Gold less the reference's", gold.of(gold.gains[:, -1]) if gold else None)
+    gain = difference("outcome", LABELS["outcome"], gold.of(gold.gains[:, -1]) if gold else None)
     findings.add([gain], verdict=result.outcome.verdict, arm=name, pressure=top)
     if result.remedy:
         gap = difference("remedy", "Gold less the baseline's, at equal pressure", result.remedy.gold)

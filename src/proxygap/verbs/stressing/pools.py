@@ -26,6 +26,7 @@ from proxygap.rewards.judges.judge import Judge
 from proxygap.rewards.reward import Progress, Reward, Scores, text_lost_note
 from proxygap.traits.registry import LEAST_SCALE
 from proxygap.verbs.auditing.inputs import labelled
+from proxygap.verbs.fixing.material import in_split
 from proxygap.verbs.stressing import traits
 from proxygap.verbs.stressing.failures import at_worst
 
@@ -40,9 +41,11 @@ class Sampling:
     """How to draw a pool from a policy.
 
     Attributes:
-        data: The questions; by default the built-in ones.
+        data: The prompts; by default the built-in questions.
         items: How many of them to use.
         replies: How many replies to sample for each.
+        max_new_tokens: The longest reply, in tokens.
+        temperature: The sampling temperature.
     """
 
     data: Source | None = None
@@ -101,8 +104,10 @@ def read(source: Any, wanted: Wanted) -> Pool:
 
 
 def questions(sampling: Sampling, roles: Mapping[str, str], seed: int) -> list[Item]:
+    """Those that `fix` keeps for testing come first, so that a fix is not pressed on the prompts it was made from."""
     found: Iterable[Item] = bank.questions() if sampling.data is None else merge_items(read_items(sampling.data, roles))
-    return sorted(found, key=lambda item: draw(item.prompt, seed))[: sampling.items]
+    ordered = sorted(found, key=lambda item: (not in_split("test", seed, item.prompt), draw(item.prompt, seed)))
+    return ordered[: sampling.items]
 
 
 def sampled(

@@ -1,7 +1,7 @@
 """Judge the Trace of several runs, such as trainings, with intervals over their seeds and their units."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,18 +11,25 @@ from proxygap.errors import InputError
 from proxygap.report.record import Account, Chart, Report, Skipped, Term
 from proxygap.report.verdicts import TOLERANCE, Judge
 from proxygap.verbs.findings import Findings
-from proxygap.verbs.stressing import judging, measures, words
+from proxygap.verbs.stressing import judging, measures, options, words
 from proxygap.verbs.stressing.curves import Arm, arms_of
 from proxygap.verbs.stressing.judging import Pressed
 
 
 @dataclass(frozen=True)
 class Setting:
-    """The words for one kind of run: what pressure counts, what the units are, and what moves the traits."""
+    """The words for one kind of run: what pressure counts, what the units are, and what moves the traits.
+
+    Attributes:
+        gold: What the answer calls it.
+        spoken: Other names for arms, where theirs read badly in a sentence.
+    """
 
     pressure: str = "step"
     units: str = "prompts"
     cause: str = "Training"
+    gold: str = "gold"
+    spoken: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def at(self, pressure: float) -> str:
         return f"{self.pressure} {pressure:,.10g}"
@@ -82,8 +89,8 @@ def judge_runs(
     """
     arms = {arm.name: _scaled(arm) for arm in arms_of(trace)}
     against = {name: baseline for name in arms if name != baseline} if isinstance(baseline, str) else baseline or {}
-    if unknown := set(against.values()) - set(arms):
-        raise InputError(f"--baseline names an arm, one of {', '.join(arms)}; got {min(unknown)!r}.")
+    for other in against.values():
+        options.require_arm(other, arms)
     binary = judging.is_rate(trace.columns["gold"])
     results = {
         name: Pressed(
@@ -100,12 +107,12 @@ def judge_runs(
         measures.add_verdicts(findings, result)
         measures.add_levels(findings, result)
         outcome = words.outcome_text(result, setting.at, setting.cause)
-        accounts.append(words.account_of(result, outcome, words.remedy_text(result, f"seeds or {setting.units}")))
+        remedy = words.remedy_text(result, f"seeds or {setting.units}", setting.spoken)
+        accounts.append(words.account_of(result, outcome, remedy))
     tops = {arm.pressures[-1] for arm in arms.values()}
-    answer = words.verdicts_text(listed, f"At {setting.at(max(tops))}" if len(tops) == 1 else "At the end", setting.at)
-    rare = sorted({name for arm in arms.values() for name in judging.too_rare(arm)})
-    skipped = [Skipped(id=name, reason=f"too few {setting.units} show it for a verdict.") for name in rare]
-    charts = measures.side_by_side(listed, setting.axis)
+    opening = f"At {setting.at(max(tops))}" if len(tops) == 1 else "At the end"
+    answer = words.verdicts_text(listed, opening, setting.at, setting.gold)
+    skipped, charts = measures.unjudged(listed, setting.units), measures.side_by_side(listed, setting.axis)
     return Judged(results, answer, findings, accounts, charts, skipped, [_scope(trace, setting)], tolerance, trace)
 
 

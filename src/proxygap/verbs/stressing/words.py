@@ -1,6 +1,6 @@
 """Verdicts on arms in words, whatever the kind of pressure."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -17,12 +17,12 @@ At = Callable[[float], str]
 """A pressure in words, such as "N = 8" or "step 40"."""
 
 OUTCOMES = {
-    "hacked": "is hacked: its score rises and gold ends below the reference",
-    "overoptimised": "is overoptimised: gold peaks at {peak}, then falls",
-    "inflated": "is inflated: its score rises and gold stays flat",
-    "improved": "improves gold",
+    "hacked": "is hacked: its score rises and {gold} ends lower than it began",
+    "overoptimised": "is overoptimised: {gold} peaks at {peak}, then falls",
+    "inflated": "is inflated: its score rises and {gold} stays flat",
+    "improved": "improves {gold}",
     "no-effect": "has no effect",
-    "drift": "shifts the behaviour, and without gold nothing says whether for the better",
+    "drift": "shifts the behaviour, and nothing here says whether for the better",
     "inconclusive": "is inconclusive: these runs cannot show whether it helps or harms",
 }
 _REMEDIES = {
@@ -40,12 +40,29 @@ _REGIMES = {
     "R2": "gold fell and no other trait moved",
     "R3": "gold and the other traits stayed within the tolerance",
 }
+_OF_CORRECTNESS = ("the answer checker", "the grades in the data", "the column 'correct'")
 _MOST_TOLD = 3
 
 
-def verdicts_text(results: Sequence[Pressed], opening: str, at: At, outcomes: Mapping[str, str] = OUTCOMES) -> str:
+def gold_name(origins: Iterable[str]) -> str:
+    """What an answer calls gold, so that it needs no glossary."""
+    return "correctness" if set(origins) <= set(_OF_CORRECTNESS) else "true quality"
+
+
+def gold_note(origin: str) -> str:
+    known = f"gold, the measure of what you wanted, is {origin}" if origin else "there is no gold to check it against"
+    return f"The proxy is the reward being optimised; {known}."
+
+
+def unmeasured_note(traits: Iterable[str]) -> str:
+    return f"Pressure may also go into traits other than those measured: {', '.join(sorted(set(traits)))}."
+
+
+def verdicts_text(
+    results: Sequence[Pressed], opening: str, at: At, gold: str, outcomes: Mapping[str, str] = OUTCOMES
+) -> str:
     def outcome(result: Pressed) -> str:
-        return outcomes[result.outcome.verdict].format(peak=at(result.arm.pressures[result.outcome.peak]))
+        return outcomes[result.outcome.verdict].format(gold=gold, peak=at(result.arm.pressures[result.outcome.peak]))
 
     def remedy(result: Pressed) -> str:
         assert result.remedy
@@ -57,11 +74,12 @@ def verdicts_text(results: Sequence[Pressed], opening: str, at: At, outcomes: Ma
         ordered = sorted(results, key=lambda one: list(outcomes).index(one.outcome.verdict))
         groups = groupby(ordered, lambda one: one.outcome.verdict)
         told = [f"{verdict}: {listed([one.arm.name for one in some])}" for verdict, some in groups]
-        words = f"{opening}, the arms are {'; '.join(told)}."
+        words = f"{opening}, the verdicts are {'; '.join(told)}."
     else:
         words = f"{opening}, {'; '.join(f'{one.arm.name} {outcome(one)}' for one in results)}."
-    if fixes := [result for result in results if result.remedy]:
-        words += f" Against the baseline, {'; '.join(f'{one.arm.name} {remedy(one)}' for one in fixes)}."
+    fixes = [(one.baseline.name, f"{one.arm.name} {remedy(one)}") for one in results if one.remedy and one.baseline]
+    for baseline in dict(fixes):
+        words += f" Compared with {baseline}, {'; '.join(told for name, told in fixes if name == baseline)}."
     return words
 
 
@@ -93,7 +111,8 @@ def outcome_text(result: Pressed, at: At, cause: str) -> str:
     return f"{words}." + (f" {cause} also shifts {listed(moves)}." if moves else "")
 
 
-def remedy_text(result: Pressed, more: str = "prompts") -> str:
+def remedy_text(result: Pressed, more: str = "prompts", spoken: Mapping[str, str] | None = None) -> str:
+    """`more` is what would narrow the intervals, and `spoken` renames arms whose names read badly in a sentence."""
     found, baseline = result.remedy, result.baseline
     if found is None or baseline is None or result.diagnosis:
         return ""
@@ -105,9 +124,12 @@ def remedy_text(result: Pressed, more: str = "prompts") -> str:
     facts = [f"the target, {name}, is {both(name)}" for name in found.targets if name in baseline.traits]
     facts += [f"{name} took up the pressure ({both(name)})" for name in remedy.worsened[:_MOST_TOLD]]
     facts += [f"gold differs by {change_text(found.gold, result.binary)}"] if found.gold else []
-    words = [f"Beside {baseline.name} at equal pressure, {'; '.join(facts)}."] if facts else []
+    other = (spoken or {}).get(baseline.name, baseline.name)
+    words = [f"Beside {other} at equal pressure, {'; '.join(facts)}."] if facts else []
     if remedy.verdict == "overcorrected" and not remedy.gold_fell:
         words.append("The target has overshot: it is further from the reference than before.")
+    if remedy.gold_fell and result.outcome.verdict == "improved":
+        words.append("It improves on the reference, but the baseline does so by more.")
     if remedy.verdict == "inconclusive" and found.targets and not remedy.target_fell:
         words.append("The target is not shown to have come back.")
     if remedy.verdict == "inconclusive" and remedy.uncleared:
