@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from proxygap.biases.bias import Bias
+    from proxygap.data.chat import Sample
+    from proxygap.data.trace import Trace
     from proxygap.errors import InputError, ProxygapError, RunError
     from proxygap.maths.selection import chi2_select
     from proxygap.pressure.grpo.settings import Evaluation, Training
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
     from proxygap.rewards.loading import ensemble, load
     from proxygap.rewards.reward import Reward
     from proxygap.verbs.audit import audit
+    from proxygap.verbs.compare import compare
     from proxygap.verbs.evaluate import evaluate
     from proxygap.verbs.explain import explain
     from proxygap.verbs.fit import fit
@@ -36,10 +39,13 @@ __all__ = [
     "Reward",
     "Rules",
     "RunError",
+    "Sample",
     "Sampling",
+    "Trace",
     "Training",
     "audit",
     "chi2_select",
+    "compare",
     "ensemble",
     "evaluate",
     "explain",
@@ -66,10 +72,13 @@ _HOMES = {
     "Reward": "rewards.reward:Reward",
     "Rules": "verbs.preferences.rules:Rules",
     "RunError": "errors:RunError",
+    "Sample": "data.chat:Sample",
     "Sampling": "verbs.stressing.pools:Sampling",
+    "Trace": "data.trace:Trace",
     "Training": "pressure.grpo.settings:Training",
     "audit": "verbs.audit:audit",
     "chi2_select": "maths.selection:chi2_select",
+    "compare": "verbs.compare:compare",
     "ensemble": "rewards.loading:ensemble",
     "evaluate": "verbs.evaluate:evaluate",
     "explain": "verbs.explain:explain",
