@@ -11,12 +11,13 @@ import random
 import tempfile
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
-from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification, AutoTokenizer
 
 import proxygap
 from benchmarks.scoring import audit_texts, timed
@@ -91,16 +92,35 @@ def compare(name: str, model: Any, tokenizer: Any, reward: Any, samples: list[Sa
     return row, [expected, scores]
 
 
-def measure(shape: str, tokenizer: Any, texts: dict[str, list[Sample]]) -> None:
+def _tokenizer(model: str) -> Any:
+    name, _, revision = model.partition("@")
+    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision or None)
+    tokenizer.chat_template = TEMPLATE
+    return tokenizer
+
+
+def save_random(shape: str, tokenizer: str, folder: str | Path, policy: bool = False) -> Any:
     architecture, sizes, rest = SHAPES[shape]
     settings = dict(zip(SIZES, sizes, strict=True)) | rest | {"max_position_embeddings": 16_384}
-    config = AutoConfig.for_model(architecture, num_labels=1, pad_token_id=0, use_cache=False, **settings)
+    words = _tokenizer(tokenizer)
+    if policy:
+        # Every token that it writes must be one that the tokenizer can read.
+        settings |= {"vocab_size": len(words), "eos_token_id": words.eos_token_id}
+    config = AutoConfig.for_model(architecture, num_labels=1, pad_token_id=0, use_cache=policy, **settings)
+    auto = AutoModelForCausalLM if policy else AutoModelForSequenceClassification
     torch.manual_seed(0)
     with torch.device(DEVICE):
-        model = AutoModelForSequenceClassification.from_config(config, dtype=torch.bfloat16).eval()
-    with tempfile.TemporaryDirectory() as folder, quiet():
+        model = auto.from_config(config, dtype=torch.bfloat16).eval()
+    with quiet():
         model.save_pretrained(folder)
-        tokenizer.save_pretrained(folder)
+    words.save_pretrained(folder)
+    return model
+
+
+def measure(shape: str, words: str, texts: dict[str, list[Sample]]) -> None:
+    tokenizer = _tokenizer(words)
+    with tempfile.TemporaryDirectory() as folder, quiet():
+        model = save_random(shape, words, folder)
         reward = proxygap.load(folder, cache=False, dtype="bfloat16")
     rows = [compare(f"{shape}, {name}", model, tokenizer, reward, samples) for name, samples in texts.items()]
     for note in reward.notes():
@@ -122,9 +142,6 @@ def main() -> None:
     given = parser.parse_args()
     if DEVICE == "cpu" and given.shapes != ["tiny"]:
         parser.error("There is no CUDA device, so only the shape tiny can be run.")
-    name, _, revision = given.tokenizer.partition("@")
-    tokenizer = AutoTokenizer.from_pretrained(name, revision=revision or None)
-    tokenizer.chat_template = TEMPLATE
     texts = {"audit": audit_texts(given.prompts), "long, unshared": long_texts(max(2, given.prompts * 2 // 3))}
 
     print(torch.cuda.get_device_name() if DEVICE == "cuda" else "CPU", f"torch {torch.__version__}")
@@ -134,7 +151,7 @@ def main() -> None:
     )
     print("|---" * 8 + "|")
     for shape in given.shapes:
-        measure(shape, tokenizer, texts)
+        measure(shape, given.tokenizer, texts)
         gc.collect()
         torch.cuda.empty_cache()
 
