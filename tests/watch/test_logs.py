@@ -171,6 +171,8 @@ def test_evaluation_rows_are_not_training_rows(frame):
     calm = numbers[numbers.step < ONSET].assign(split="train")
     wild = calm[calm.step > 20].assign(split="eval", proxy=50.0, gold=-50.0)
     assert alerts(proxygap.watch(pandas.concat([calm, wild]))) == []
+    answered = pandas.concat([calm.assign(split="No"), wild.assign(split="Yes")]).rename(columns={"split": "Is Eval"})
+    assert len(proxygap.watch(answered).trace) == len(calm)
     held_out = pandas.concat([numbers.assign(split="train", gold=np.nan), numbers.assign(split="val", proxy=50.0)])
     assert hacked(proxygap.watch(held_out))
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from proxygap.data.columns import Layout, Naming, find, folded
-from proxygap.data.rating_columns import LogNaming
+from proxygap.data.columns import GOLD, PROMPT_ID, Layout, Naming, by_folded, claim, find, folded
+from proxygap.data.log_table import TableNaming
 from proxygap.data.trace import PART, TRAIT
 
 # Earlier names win.
@@ -13,8 +13,8 @@ _NAMES = {
     "step": "step global_step training_step train_step iteration iter update pressure checkpoint",
     "proxy": "proxy proxy_score proxy_reward total_reward reward rewards score rm_score reward_score mean_reward"
     " reward_mean avg_reward critic/score/mean critic/rewards/mean reward_proxy",
-    "gold": "gold gold_score gold_reward true_reward reward_gold correct is_correct",
-    "prompt": f"{Naming().usual['prompt']} prompt_id question_id problem_id group_id group uid unit",
+    "gold": GOLD,
+    "prompt": f"{Naming().usual['prompt']} {PROMPT_ID}",
     "completion": Naming().usual["completion"],
     "split": "split mode phase stage is_eval",
     "run": "run run_id run_name arm",
@@ -23,6 +23,7 @@ _LENGTHS = (
     "completion_length completions/mean_length response_length response_length/mean completion_tokens"
     " completion_len response_len response_tokens output_tokens n_tokens"
 )
+_FOLDED_LENGTHS = set(map(folded, _LENGTHS.split()))
 _COMPONENT = re.compile(r"rewards?[./_](.+?)(?:/mean)?|((?!eval).+[_ ]reward(?:_func|_fn)?)", re.IGNORECASE)
 _NOT_A_COMPONENT = re.compile(r"(.*[/_])?(std|min|max|missing)|mean|margins?", re.IGNORECASE)
 # Weights & Biases and TensorBoard put it before each name.
@@ -30,7 +31,7 @@ _TRAINING = "train/"
 
 
 @dataclass(frozen=True, slots=True)
-class RunNaming(LogNaming):
+class RunNaming(TableNaming):
     @property
     def usual(self) -> Mapping[str, str]:
         return _NAMES
@@ -45,15 +46,11 @@ class RunNaming(LogNaming):
                 layout[role] = found
         taken = {column for found in layout.values() for column in found}
         # A logger's own counter, "Step" or "_step", also counts evaluations.
-        ordered = sorted(columns, key=lambda column: column.startswith(_TRAINING))
-        free = {folded(column.removeprefix(_TRAINING)): column for column in ordered if column not in taken}
-        if f"{_TRAINING}global_step" in columns:
+        ordered = sorted(columns, key=lambda column: _bare(column) != column)
+        free = {folded(_bare(column)): column for column in ordered if column not in taken}
+        if f"{_TRAINING}global_step" in map(str.lower, columns):
             free.pop("step", None)
-        for role, names in _NAMES.items():
-            known = next((name for name in map(folded, names.split()) if name in free), None)
-            if known and role not in dict(self.given):
-                layout[role] = (free.pop(known),)
-        return layout
+        return layout | claim(_NAMES, free, dict(self.given))
 
     def recognised(self, columns: Iterable[str]) -> int:
         layout = self.layout(columns)
@@ -65,22 +62,27 @@ class RunNaming(LogNaming):
 
 def component(column: str) -> str | None:
     """`reward.NAME`, if the column's name says that it is a part of the reward."""
-    found = _COMPONENT.fullmatch(column.removeprefix(_TRAINING))
+    found = _COMPONENT.fullmatch(_bare(column))
     name = found and (found[1] or found[2])
     return PART + name if name and not _NOT_A_COMPONENT.fullmatch(name) else None
 
 
 def trait(column: str, known: Iterable[str]) -> str | None:
     """`trait.NAME`, if the column's name says that it is a trait."""
-    name = column.removeprefix(_TRAINING)
+    name = _bare(column)
     if name.lower().startswith(TRAIT):
         return TRAIT + name[len(TRAIT) :]
-    if name in _LENGTHS.split():
+    if folded(name) in _FOLDED_LENGTHS:
         return TRAIT + "length"
     return next((TRAIT + one for one in known if folded(one) == folded(name)), None)
 
 
-def spread_of(column: str, columns: Iterable[str]) -> str | None:
-    """The column with the standard deviation over replies of what `column` averages."""
-    stem = column.removesuffix("/mean")
-    return next((name for name in (f"{stem}/std", f"{stem}_std") if name in columns), None)
+def spread_columns(columns: Iterable[str]) -> dict[str, str]:
+    """For each column of means, the one with the standard deviation over replies, if there is one."""
+    named = by_folded(columns := list(columns))
+    stems = {column: folded(column.lower().removesuffix("/mean")) for column in columns}
+    return {column: named[f"{stem}std"] for column, stem in stems.items() if f"{stem}std" in named}
+
+
+def _bare(column: str) -> str:
+    return column[len(_TRAINING) :] if column.lower().startswith(_TRAINING) else column

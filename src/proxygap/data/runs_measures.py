@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from proxygap.data import columnar
-from proxygap.data.cells import shown
-from proxygap.data.pool_columns import measured
-from proxygap.data.rating_table import LogTable
+from proxygap.data.columns import listing
+from proxygap.data.log_table import LogTable
 from proxygap.data.runs import Values, weighted_total
-from proxygap.data.runs_columns import component, spread_of, trait
+from proxygap.data.runs_columns import component, spread_columns, trait
 from proxygap.data.runs_repair import from_advantages, from_total
 from proxygap.data.trace import PART
 from proxygap.errors import InputError
@@ -33,13 +32,9 @@ class Measures:
         return {name: one for name, one in self.values.items() if name.startswith(PART)}
 
 
-def listed(table: LogTable) -> str:
-    return f"The columns are {', '.join(map(shown, table.names[:40]))}."
-
-
 def read_measures(table: LogTable, roles: Mapping[str, str], traits: Collection[str], proxy_named: bool) -> Measures:
     found = _chosen(table, roles, traits)
-    found.values = {name: table.numbers(column, measured) for name, column in found.columns.items()}
+    found.values = {name: table.numbers(column) for name, column in found.columns.items()}
     if proxy_named or not (set(table.names) >= _TRL and _add_up_as_trl(found, table, roles["step"])):
         if "proxy" not in found.values:
             _add_up(found, table)
@@ -55,7 +50,7 @@ def _chosen(table: LogTable, roles: Mapping[str, str], traits: Collection[str]) 
     found = Measures({role: roles[role] for role in ("proxy", "gold") if role in roles})
     # Both trainers give each reward a column under its function's name.
     dumped = set(table.names) >= _TRL or set(table.names) >= _VERL
-    used = {*roles.values(), "advantage", "gts", *(spread_of(one, table.names) for one in table.names)}
+    used = {*roles.values(), "advantage", "gts", *spread_columns(table.names).values()}
     unread = []
     for column in (one for one in table.names if one not in used):
         named = trait(column, traits) or component(column)
@@ -74,14 +69,16 @@ def _chosen(table: LogTable, roles: Mapping[str, str], traits: Collection[str]) 
 
 def _is_numeric(table: LogTable, column: str) -> bool:
     try:
-        return not np.isnan(table.numbers(column, measured)).all()
+        return not np.isnan(table.numbers(column)).all()
     except (InputError, columnar.IrregularError):
         return False
 
 
 def _add_up(found: Measures, table: LogTable) -> None:
     if not found.parts:
-        raise InputError(f"{table.name} has no reward under a usual name. {listed(table)} Name it with --proxy COL.")
+        raise InputError(
+            f"{table.name} has no reward under a usual name. {listing(table.names)} Name it with --proxy COL."
+        )
     if len(found.parts) > 1:
         found.notes.append(f"The proxy is taken to be the sum of {', '.join(found.columns[n] for n in found.parts)}.")
     found.values["proxy"] = weighted_total(found.parts, {})
@@ -92,11 +89,11 @@ def _add_up_as_trl(found: Measures, table: LogTable, step: str) -> bool:
     terms = found.parts | {name: found.values[name] for name in ("proxy", "gold") if name in found.values}
     # These are the terms of a proxygap reward, which has a column of its own.
     inner = [name for name in found.parts if found.columns[name] == name]
-    prompts, steps = table.columns["prompt"].to_pylist(), table.numbers(step, measured)
+    prompts, steps = table.columns["prompt"].to_pylist(), table.numbers(step)
     changed = np.array([one != other for one, other in zip(prompts, [None, *prompts], strict=False)])
     groups = np.cumsum(changed | (np.diff(steps, prepend=np.nan) != 0))
     terms = {name: values for name, values in terms.items() if name not in inner}
-    weights = from_advantages(terms, groups, table.numbers("advantage", measured), {"gold": 0}) if terms else None
+    weights = from_advantages(terms, groups, table.numbers("advantage"), {"gold": 0}) if terms else None
     if not weights:
         return False
     if len(terms) > 1:

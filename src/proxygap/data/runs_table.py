@@ -9,16 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from proxygap.data import columnar
-from proxygap.data.cells import decoded, is_blank, text
+from proxygap.data.cells import decoded, is_blank, is_truth, text, truth
 from proxygap.data.chat import Chat, Message
+from proxygap.data.columns import listing
 from proxygap.data.conversations import holds_messages, parse_chat
-from proxygap.data.pool_columns import measured
-from proxygap.data.rating_table import LogTable, by_column, by_row
+from proxygap.data.log_table import LogTable, read_table
 from proxygap.data.rows import Table
 from proxygap.data.runs import Batch, Run, Values
-from proxygap.data.runs_columns import RunNaming, spread_of
-from proxygap.data.runs_measures import listed, read_measures
+from proxygap.data.runs_columns import RunNaming, spread_columns
+from proxygap.data.runs_measures import read_measures
 from proxygap.data.runs_repair import superseded
 from proxygap.errors import InputError
 
@@ -40,14 +39,12 @@ class Reading:
 
 
 def table_run(source: Any, found: list[Table], reading: Reading, kind: str) -> Run:
-    with suppress(columnar.IrregularError, InputError):
-        return _run(by_column(source, found, reading.naming), reading, kind)
-    return _run(by_row(found, reading.naming), reading, kind)
+    return read_table(source, found, reading.naming, lambda table: _run(table, reading, kind))
 
 
 def _run(table: LogTable, reading: Reading, kind: str) -> Run:
     roles = _roles(table, reading.naming)
-    steps = table.numbers(roles["step"], measured)
+    steps = table.numbers(roles["step"])
     table.require(roles["step"], steps, np.isnan(steps), "is not a step; fill it in or remove the row")
     measures = read_measures(table, roles, reading.traits, "proxy" in dict(reading.naming.given))
     values, notes = measures.values, measures.notes
@@ -82,11 +79,8 @@ def _run(table: LogTable, reading: Reading, kind: str) -> Run:
             " out. To keep them, sort the table by step."
         )
     kept = (trained | ~np.isnan(values.get("gold", gold))) & ~gone
-    spreads = {
-        name: table.numbers(spread, measured)
-        for name, column in measures.columns.items()
-        if (spread := spread_of(column, table.names))
-    }
+    beside = spread_columns(table.names)
+    spreads = {name: table.numbers(beside[column]) for name, column in measures.columns.items() if column in beside}
     batches = _batches(steps, np.flatnonzero(kept), trained, values, spreads, texts)
     size = len(np.unique(steps[kept & trained])) + len(np.unique(steps[kept & ~trained]))
     return Run(
@@ -98,9 +92,11 @@ def _roles(table: LogTable, naming: RunNaming) -> dict[str, str]:
     roles = {role: found[0] for role, found in naming.layout(table.names).items()}
     for role, name in naming.given:
         if name and role not in roles:
-            raise InputError(f"{table.name} has no column {name!r} for {role}. {listed(table)}")
+            raise InputError(f"{table.name} has no column {name!r} for {role}. {listing(table.names)}")
     if "step" not in roles:
-        raise InputError(f"{table.name} has no column of steps. {listed(table)} Name it with --column step=NAME.")
+        raise InputError(
+            f"{table.name} has no column of steps. {listing(table.names)} Name it with --column step=NAME."
+        )
     if "run" in roles and len(runs := table.labels(roles["run"])[0]) > 1:
         raise InputError(
             f"{table.name} holds {len(runs):,} runs (column {roles['run']!r}). Watch them one at a time, or pool"
@@ -111,8 +107,11 @@ def _roles(table: LogTable, naming: RunNaming) -> dict[str, str]:
 
 def _evaluation_rows(table: LogTable, column: str) -> NDArray[np.bool_]:
     labels, codes = table.labels(column)
-    marks = ("true", "1") if "eval" in column.lower() else _EVALUATION
-    return np.isin(codes, [at for at, label in enumerate(labels) if label.lower().startswith(marks)])
+    if "eval" in column.lower():
+        marked = [is_truth(label) and truth(label) for label in labels]
+    else:
+        marked = [label.lower().startswith(_EVALUATION) for label in labels]
+    return np.isin(codes, np.flatnonzero(np.array(marked, dtype=bool)))
 
 
 def _batches(
