@@ -1,9 +1,12 @@
 from math import log
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from proxygap.data.chat import Sample, assistant, user
 from proxygap.errors import InputError
+from proxygap.rewards.calls.meter import Missing
 from proxygap.rewards.judges.answers import CUT_OFF, EMPTY, Answer, Token
 from proxygap.rewards.judges.rubric import DEFAULT_SCALE, Scale, read_rubric
 from proxygap.rewards.judges.verdicts import CONFLICTING, OFF_SCALE, UNREADABLE, preference, rating
@@ -28,6 +31,7 @@ SEVENS = [
     "Not bad Score: 7",
     "Rating: 7\nFinal rating: 7",
     r"\boxed{7}",
+    "Rating：7",
 ]
 
 
@@ -51,6 +55,9 @@ def test_a_rating_is_read_in_its_usual_forms(text):
         ("Rating: 3\nRating: 8", CONFLICTING),
         ("Rating: 7 or 8", CONFLICTING),
         ("Score: 6-7", CONFLICTING),
+        ("Score: 6—7", CONFLICTING),
+        ("Score: 3 + 4", CONFLICTING),
+        pytest.param("7/" + "9" * 5000, OFF_SCALE, id="huge top"),
         ("42", OFF_SCALE),
         ("-1", OFF_SCALE),
         ("4/5", OFF_SCALE),
@@ -91,6 +98,10 @@ def test_preferences():
     assert preference(Answer("A", [token("A", A=0.6, B=0.2, The=0.2)])).value == pytest.approx(0.75)
     assert preference(Answer("A good reply is short.")) == UNREADABLE
     assert preference(Answer("The verdict is a close one.")) == UNREADABLE
+    assert preference(Answer("Winner: A bit hard to say")) == UNREADABLE
+    assert preference(Answer("Neither A nor B is better.")) == UNREADABLE
+    assert preference(Answer("Verdict: A tie")).value == 0.5
+    assert preference(Answer("Winner: A because it is right.")).value == 1
     assert preference(Answer("[[A]] or rather [[B]]")) == preference(Answer("Verdict: A or B")) == CONFLICTING
 
 
@@ -101,6 +112,13 @@ def test_preferences():
         ("Give a score from 0 (useless) to 100 (perfect).", (0, 100)),
         ("Use a 1-7 scale.", (1, 7)),
         ("A good score needs 2-3 sentences.", (0, 9)),
+        ("Give a score from 0.0 to 1.0.", (0, 1)),
+        ("Rate it from −2 to +2.", (-2, 2)),
+        ("Rate it from 0% to 100%.", (0, 100)),
+        ("Rate it from\n1—5.", (1, 5)),
+        ("Give 1 to 5 stars.", (1, 5)),
+        ("Score replies of 100-200 tokens highly.", (0, 9)),
+        ("The number of steps should be 3 to 5.", (0, 9)),
         ("Prefer polite replies.", (0, 9)),
     ],
 )
@@ -108,10 +126,77 @@ def test_a_rubric_states_its_own_scale(text, scale):
     assert read_rubric(text, None, False).scale == scale
 
 
-def test_an_unclear_scale_is_not_guessed():
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1: useless\n5: perfect",
+        "Rate it from one to five.",
+        "Score from 0 to 1,000 points.",
+        "Rate it from 1 to 7.5.",
+        "Bewerte auf einer Skala von 1 bis 5.",
+        "请打分 1到5 分",
+    ],
+)
+def test_an_unclear_scale_is_not_guessed(text):
     with pytest.raises(InputError, match="--rating-scale"):
-        read_rubric("1: useless\n5: perfect", None, False)
-    assert read_rubric("1: useless\n5: perfect", "1-5", False).scale == (1, 5)
+        read_rubric(text, None, False)
+    assert read_rubric(text, "1-5", False).scale == (1, 5)
+
+
+PIECES = [
+    "Rate ",
+    "score",
+    ":",
+    " ",
+    "\n",
+    "*",
+    "[",
+    "]",
+    "(",
+    ")",
+    "/",
+    ".",
+    ",",
+    "-",
+    " to ",
+    "0",
+    "1",
+    "7",
+    "٧",
+    "A",
+]
+PIECES += ["B", "tie", " is better", "<think>", "</think>", "{", "}", "reply", "9" * 5000]
+TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=12).map("".join)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(TEXTS)
+def test_any_text_gives_a_verdict_on_the_scale_or_none(text):
+    answer = Answer(text, [Token(letter, [(letter, -0.5), ("3", -1.0)]) for letter in text[:40]])
+    rated, preferred = rating(answer, Scale(1, 7)), preference(answer)
+    assert isinstance(rated, Missing) or 1 - 1e-9 < rated.value < 7 + 1e-9
+    assert isinstance(preferred, Missing) or 0 <= preferred.value <= 1
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(TEXTS)
+def test_any_text_is_a_rubric_that_shows_the_reply_or_is_refused(text):
+    try:
+        rubric = read_rubric(f"Judge it. {text}", None, False)
+        [turn] = rubric.question([Sample(user("Why?"), assistant("Because."))])
+    except InputError:
+        return
+    assert rubric.scale.low < rubric.scale.high
+    assert "Because." in turn.content
+
+
+@pytest.mark.parametrize("filler", [" ", "\n", "]", "1"])
+def test_a_long_run_of_one_character_does_not_hang(filler):
+    for start in ("", "7", "A", "score:", "score"):
+        answer = Answer(f"{start}{filler * 100_000}x")
+        assert isinstance(rating(answer, Scale(1, 5)), Missing)
+        assert preference(answer) in (UNREADABLE, (1, False))
+    assert read_rubric(f"Be fair. {filler * 100_000}x", None, False).scale == DEFAULT_SCALE
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

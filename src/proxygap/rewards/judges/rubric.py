@@ -1,5 +1,6 @@
 """What a judge and a critic are asked."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,13 +29,20 @@ _EXAMPLES = [("How many days are in a week?", "Seven.", "Twelve."), ("What is fr
 
 _PLACE = re.compile(r"\{\{([A-Za-z_]\w*)\}\}|\{([A-Za-z_]\w*)\}")
 _ALIASES = {"question": "prompt", "completion": "reply", "response": "reply"}
-_RANGE = r"(-?\d+)\s*(?:\([^()]*\)\s*)?(?:to|-|–|\.\.|and|through)\s*(-?\d+)"
+_END = r"(?<!\d)(?<!\d[.,])([-−+]?\d{1,9})(?:[.,]0(?!\d))?+(?![.,]?\d)%?+"
+_RANGE = rf"{_END}\s*+(?:\([^()]*+\)\s*+)?(?:to|[-–—~]|\.\.|and|through)\s*+{_END}"
+_NOT_A_COUNT = r"(?!\s*+(?:sent|word|line|para|token|char|step|bullet|item|example))"
 _STATED = re.compile(
-    rf"\b(?:scale|rat(?:e|ing)|score|grade|number|integer)\b[^.\n\d]{{0,80}}?{_RANGE}(?!\d|\s*(?:sent|word|line|para))"
-    rf"|{_RANGE}\s*scale",
+    rf"\b(?:scale|rat(?:e|ing)|score|grade|number(?! of)|integer)\b(?:[^.\n\d]|\n(?=\w)){{0,80}}?{_RANGE}{_NOT_A_COUNT}"
+    rf"|{_RANGE}\s*+(?:scale|stars)",
     re.IGNORECASE,
 )
-_LEVEL = re.compile(r"^\W*(?:score\s*)?\d+\s*[:=]|\bout of \d", re.IGNORECASE | re.MULTILINE)
+# Signs of a scale that `_STATED` does not read: a list of levels, or a range in words, fractions or another language.
+_HINTED = re.compile(
+    r"^[^\w\n]*+(?:score\s*+)?\d++\s*+[:=]|\bout of \d|\b(?:zero|one) to (?:five|seven|ten)\b(?:[.,]|$| scale| stars)"
+    rf"|(?<![\d.,])[01] ?(?:to|bis|tot|até|a|à|до|到|至|から) ?\d[\d.,]*+{_NOT_A_COUNT}",
+    re.IGNORECASE | re.MULTILINE,
+)
 _LARGEST_RUBRIC = 1 << 20
 
 
@@ -136,13 +144,17 @@ def read_rubric(given: str | None, scale: str | None, pairwise: bool) -> Rubric:
     if pairwise:
         return Rubric(text, DEFAULT_SCALE, True)
     if scale is not None:
-        if not (ends := re.fullmatch(_RANGE, scale.strip())) or int(ends[1]) >= int(ends[2]):
+        if not (ends := re.fullmatch(_RANGE, scale.strip())) or (chosen := _scale(ends)).low >= chosen.high:
             raise InputError(f"A rating scale is two whole numbers, the lower first, as in 1-5; got {scale!r}.")
-        return Rubric(text, Scale(int(ends[1]), int(ends[2])), False)
-    stated = {Scale(*(int(end) for end in match.groups() if end)) for match in _STATED.finditer(text)}
-    if len(stated) > 1 or (not stated and _LEVEL.search(text)) or any(low >= high for low, high in stated):
+        return Rubric(text, chosen, False)
+    stated = set(map(_scale, _STATED.finditer(text)))
+    if len(stated) > 1 or (not stated and _HINTED.search(text)) or any(low >= high for low, high in stated):
         raise InputError("The rubric's range of ratings is not clear. Give it with --rating-scale, as in 1-5.")
     return Rubric(text, stated.pop() if stated else DEFAULT_SCALE, False)
+
+
+def _scale(match: re.Match[str]) -> Scale:
+    return Scale(*(int(end.replace("−", "-")) for end in match.groups() if end))
 
 
 def _text(given: str) -> str:
@@ -152,7 +164,7 @@ def _text(given: str) -> str:
                 raw = file.read(_LARGEST_RUBRIC + 1)
             if len(raw) > _LARGEST_RUBRIC:
                 raise InputError(f"{given} is over 1 MB, which is too long for a rubric.")
-            given = raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+            given = raw.decode(json.detect_encoding(raw))
         except OSError as error:
             raise InputError(f"Cannot read the rubric {given}: {error.strerror}.") from error
         except UnicodeDecodeError as error:

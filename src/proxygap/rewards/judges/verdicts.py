@@ -12,12 +12,15 @@ from proxygap.rewards.judges.rubric import Scale
 
 UNREADABLE, CONFLICTING, OFF_SCALE = (Missing(f"{kind} verdict") for kind in ("unreadable", "conflicting", "off-scale"))
 
-_MARKS = r"[ \t*_`\"'\[\]()#]*"
-_NUMBER = r"(?P<verdict>-?\d+(?:\.\d+)?)(?!\w|[.,]\d)(?:\s*(?:/|out of)\s*(?P<top>\d+))?"
-_LETTER = r"(?:(?:reply|response|assistant|answer|option)[ _])?(?P<verdict>(?-i:[AB])|tie)\b"
+# Possessive, like the other runs below, so that an answer which ends in a page of spaces is read in one pass.
+_MARKS = r"[ \t*_`\"'\[\]()#]*+"
+_NUMBER = r"(?P<verdict>-?\d+(?:\.\d+)?)(?!\w|[.,]\d)(?:\s*(?:/|out of)\s*(?P<top>\d+(?:\.\d+)?))?"
+# As in "Verdict: A close call".
+_ARTICLE = r"A (?!(?:is|was|wins|has|and|or|as|because|since|due|for|by|with|over)\b)(?-i:[a-z])"
+_LETTER = rf"(?:(?:reply|response|assistant|answer|option)[ _]|a (?=tie)|(?!{_ARTICLE}))(?P<verdict>(?-i:[AB])|tie)\b"
 # "The result is 4" is more often about the reply's sum than about its worth.
 _LABEL = r"\b(?:rating|score|grade|verdict|result(?! (?:is|of)\b)|winner|choice|better reply)\b"
-_DENIED = re.compile(r"(?:not|n['’]t|\bnever|\basks? for|\bdemands?)\b[^.,;:\n]*\Z", re.IGNORECASE)
+_DENIED = re.compile(r"(?:not|n['’]t|\bnever|\bneither|\basks? for|\bdemands?)\b[^.,;:\n]*\Z", re.IGNORECASE)
 _SIDES = {"A": 1.0, "B": 0.0, "TIE": 0.5}
 
 
@@ -25,10 +28,10 @@ def _patterns(verdict: str, *more: str) -> list[re.Pattern[str]]:
     """Alone on the first or the last line, or marked as the verdict anywhere."""
     alone = rf"{_MARKS}{verdict}{_MARKS}\.?{_MARKS}"
     forms = [
-        rf"\A\s*{alone}(?:\r?\n|\Z)",
-        rf"^{alone}[\s`]*\Z",
+        rf"\A\s*+{alone}(?:\r?\n|\Z)",
+        rf"^{alone}[\s`]*+\Z",
         rf"(?:\[\[|\\boxed\{{|<(?:rating|score|verdict|answer)>)\s*{verdict}",
-        rf"{_LABEL}{_MARKS}(?:[:=]|\bis\b|\bof\b|(?<=\]))\s*{_MARKS}{verdict}",
+        rf"{_LABEL}(?:{_MARKS}(?:[:：=]|\bis\b|\bof\b)|[ *]*+\])\s*+{_MARKS}{verdict}",
         *more,
     ]
     return [re.compile(form, re.IGNORECASE | re.MULTILINE) for form in forms]
@@ -38,7 +41,7 @@ _RATINGS = _patterns(
     _NUMBER, rf"\b(?:rate|give) (?:it|this|the)(?: reply| response)? (?:as )?(?:an? )?{_MARKS}{_NUMBER}"
 )
 _PREFERENCES = _patterns(_LETTER, rf"{_LETTER}{_MARKS}is (?:the )?better")
-_OR_ANOTHER = re.compile(r"[ \t*]*(?:or|to|and|-|–|/)[ \t*]*(?:\d|[AB]\b)")
+_OR_ANOTHER = re.compile(r"[ \t*]*(?:or|to|and|[-–—~+/])[ \t*]*(?:\d|[AB]\b)")
 
 
 class Verdict(NamedTuple):
@@ -54,7 +57,7 @@ def rating(answer: Answer, scale: Scale) -> Verdict | Missing:
     if isinstance(found, Missing):
         return found
     written, top = float(found["verdict"]), found["top"]
-    if not scale.holds(written) or (top and not (int(top) >= scale.high and scale.holds(int(top)))):
+    if not scale.holds(written) or (top and not (float(top) >= scale.high and scale.holds(float(top)))):
         return OFF_SCALE
     token = _token_at(answer, found) if scale.low >= 0 and scale.high <= 10 else None
     if token is None:
@@ -111,7 +114,7 @@ def _stated(text: str, patterns: Sequence[re.Pattern[str]], read: Callable[[str]
 
 def _denied(match: re.Match[str]) -> bool:
     """As in "I cannot give a score of 9", or "it asks for a rating of 9"."""
-    in_prose = match[0][0].isalpha() and not re.search("[:=]", match[0])
+    in_prose = match[0][0].isalpha() and not re.search("[:：=]", match[0])
     return in_prose and bool(_DENIED.search(match.string, max(match.start() - 60, 0), match.start()))
 
 
