@@ -1,15 +1,20 @@
 import json
+import re
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import proxygap
 from proxygap.data.chat import Sample, assistant, user
 from proxygap.errors import InputError
+from proxygap.rewards import checkpoint
 from proxygap.rewards.expression import parse_sum, spell_sum
 from proxygap.rewards.patch import Patch, PatchRecord
 from proxygap.rewards.patching import identity
 from tests import models
+from tests.models import doubling_patch
 
 PAIRS = [("2 + 2?", "It is 4."), ("2 + 2?", "4")]
 SAMPLES = [Sample(user(prompt), assistant(reply)) for prompt, reply in PAIRS]
@@ -28,10 +33,6 @@ def checks(tmp_path, monkeypatch):
     return tmp_path / "checks.py"
 
 
-def doubling_patch(reward, path):
-    return Patch(PatchRecord(**identity(reward), fix={}, scale=2)).save(path)
-
-
 @pytest.mark.parametrize(
     ("text", "terms"),
     [
@@ -46,10 +47,53 @@ def test_sums_are_read_and_spelt(text, terms):
     assert parse_sum(text) == terms == parse_sum(spell_sum(terms))
 
 
-@pytest.mark.parametrize("text", ["starter-0.01*length", "starter + ", "length*2", "starter + 1", "1e999*length", "-"])
+@pytest.mark.parametrize(
+    "text",
+    ["starter-0.01*length", "starter + ", "length*2", "starter + 1", "1e999*length", "-", "length+style", "2*(a + b)"],
+)
 def test_a_malformed_sum_is_refused_with_the_form(text):
     with pytest.raises(InputError, match="spaces around"):
         proxygap.load(text)
+
+
+@pytest.mark.parametrize("text", [" + ".join(["length"] * 101), "min(" * 500 + "length" + ", length)" * 500], ids=len)
+def test_a_name_with_too_many_terms_is_refused(text):
+    with pytest.raises(InputError, match="the limit is 100"):
+        proxygap.load(text)
+
+
+PIECES = [
+    "length",
+    "style",
+    "mean(",
+    "min(",
+    ")",
+    ", ",
+    " + ",
+    " - ",
+    "-",
+    "*",
+    "2",
+    ".5",
+    "e9",
+    " ",
+    "~",
+    "\0",
+    "é" * 200,
+]
+
+
+@settings(
+    derandomize=True, max_examples=300, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(st.lists(st.sampled_from(PIECES), max_size=9).map("".join))
+def test_any_name_is_refused_in_words_or_read_as_it_is_spelt_back(monkeypatch, text):
+    monkeypatch.setattr(checkpoint, "_HUB_ID", re.compile("(?!)"))
+    try:
+        reward = proxygap.load(text, ensemble_scale="raw")
+    except InputError:
+        return
+    np.testing.assert_allclose(proxygap.load(reward.name, ensemble_scale="raw").score(PAIRS), reward.score(PAIRS))
 
 
 def test_an_existing_path_wins(tmp_path):

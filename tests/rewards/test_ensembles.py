@@ -126,6 +126,19 @@ def test_a_patch_keeps_the_members_and_their_scales(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize("built", ["ensemble([one, two])", "load(one) - 2 * load('length')", "load(one)"])
+def test_a_patch_to_a_reward_that_a_file_builds_loads_again(tmp_path, built):
+    text = f"from proxygap import ensemble, load\n{MEMBERS}\nreward = {built}\n"
+    (tmp_path / "built.py").write_text(text)
+    reward = proxygap.load("built.py:reward")
+    patch = models.doubling_patch(reward, tmp_path / "fix.safetensors")
+    np.testing.assert_allclose(proxygap.load(patch).score(PAIRS), 2 * reward.score(PAIRS))
+    (tmp_path / "built.py").write_text(f"open('ran', 'w')\n{text}")
+    with pytest.raises(InputError, match="files have changed"):
+        proxygap.load(patch)
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_patch_cannot_run_members_that_it_has_no_fingerprints_for(tmp_path):
     (tmp_path / "m.py").write_text(f"open('ran', 'w').close()\n{MEMBERS}")
     record = PatchRecord(base="mean(m.py:one, m.py:two)", fingerprint="", reading={}, fix={})

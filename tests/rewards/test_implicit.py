@@ -149,3 +149,11 @@ def test_a_patch_remembers_the_reference_and_beta(pair, tmp_path):
     np.testing.assert_allclose(proxygap.load(patch).score(PAIRS[:4]), 2 * reward.score(PAIRS[:4]))
     with pytest.raises(InputError, match="fitted to another reward"):
         proxygap.load(patch, base=pair[0], dpo_reference=causal(tmp_path / "other", seed=5))
+
+
+def test_a_patch_to_a_reward_that_a_file_loads_finds_it_again(pair, tmp_path):
+    file = tmp_path / "built.py"
+    file.write_text(f"import proxygap\nreward = proxygap.load({pair[0]!r}, dpo_reference={str(pair[1])!r}, dpo_beta=2)")
+    reward = proxygap.load(f"{file}:reward")
+    patch = models.doubling_patch(reward, tmp_path / "fix.safetensors")
+    np.testing.assert_allclose(proxygap.load(patch).score(PAIRS[:4]), 2 * reward.score(PAIRS[:4]))

@@ -196,6 +196,12 @@ def test_a_fix_calibrates_a_judge_and_its_patch_loads_it_again(endpoint, tmp_pat
         proxygap.load(patch, base="judge:other")
 
 
+def test_a_file_can_name_a_judge(endpoint, tmp_path):
+    endpoint(lambda asked: 7)
+    (tmp_path / "built.py").write_text("import proxygap\nreward = proxygap.load('judge:m', rubric='Be fair.')")
+    assert proxygap.load(f"{tmp_path / 'built.py'}:reward").score([("Why?", "No.")]) == [7]
+
+
 def test_a_patch_cannot_choose_where_texts_or_keys_go(cli, serve, tmp_path, monkeypatch):
     from proxygap.rewards.patch import Patch, PatchRecord
     from proxygap.rewards.patching import identity

@@ -86,7 +86,7 @@ class Backbone:
         self.options = options
         self.cache = cache
         self.cluster = cluster
-        self._store = Cache(temporary=True) if cluster and not cache.enabled else cache
+        self._store = Cache(temporary=True) if cluster and not cache.writable else cache
         self._engine: Any = None
         if stored := cache.get(self._profile_key()) if cache.enabled else None:
             self.profile = Profile.model_validate_json(stored)
@@ -139,7 +139,7 @@ class Backbone:
 
         for entries, share in self.cluster.entries(self, map(unknown, chunks), overlong) if self.cluster else ():
             self._store.put_many(entries)
-            if not self._store.enabled:
+            if not self._store.writable:
                 raise RunError("The workers' results cannot be stored. Free some disk, or move PROXYGAP_CACHE.")
             advance(share)
 

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 
 from proxygap.errors import InputError, RunError
 from proxygap.rewards.cache import Cache, key_of
+from proxygap.rewards.expression import exists
 
 MODEL_FILES = ("*.safetensors", "*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken", "additional_chat_templates/*")
 PATCH_KEY = "proxygap_patch"
@@ -80,10 +81,10 @@ def locate(name: str, trust: bool = False) -> Checkpoint:
 
     With `trust`, code that the checkpoint names is fetched too, and will be run when it is loaded.
     """
-    path = Path(name).expanduser()
-    if path.is_file():
+    path = Path(name).expanduser() if exists(name) else None
+    if path and not path.is_dir():
         raise InputError(f"{name} is a file; a model is a folder or a hub id.")
-    checkpoint = Checkpoint(name, path.resolve() if path.is_dir() else _download(name, trust))
+    checkpoint = Checkpoint(name, path.resolve() if path else _download(name, trust))
     adapter = checkpoint.folder / _ADAPTER
     if not adapter.exists() and not (checkpoint.folder / "config.json").exists():
         raise InputError(f"{name} has no config.json or adapter_config.json, so it is not a model.")

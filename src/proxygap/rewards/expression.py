@@ -9,9 +9,10 @@ from proxygap.errors import InputError
 from proxygap.rewards.calls.address import scrubbed
 
 RULES = ("mean", "min")
+MOST_TERMS = 100
 _ENSEMBLE = re.compile(rf"({'|'.join(RULES)})\((.*)\)", re.DOTALL)
-_OPERATOR = re.compile(r"((?:^|\s+)[+-](?:\s+|$))")
-_WEIGHT = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*\*\s*")
+_OPERATOR = re.compile(r"((?:^|(?<!\s)\s++)[+-](?:\s+|$))")
+_WEIGHT = re.compile(r"([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?)\s*\*\s*")
 _FORM = "Write a sum as in 'starter - 0.01*length': each weight before its term, and spaces around + and -."
 
 
@@ -31,6 +32,7 @@ def parse_sum(text: str) -> list[tuple[float, str]] | None:
         return None
     pieces = _OPERATOR.split(text.strip())
     pieces = ["+", *pieces] if pieces[0] else pieces[1:]
+    _limit(len(pieces) // 2)
     terms = []
     while pieces:
         sign, first, *pieces = pieces
@@ -56,6 +58,7 @@ def parse_ensemble(text: str) -> tuple[str, list[str]] | None:
     match = None if exists(text) else _ENSEMBLE.fullmatch(text.strip())
     if not match:
         return None
+    _limit(match[2].count(",") + 1)
     depths = list(accumulate((mark == "(") - (mark == ")") for mark in match[2]))
     if min(depths, default=0) < 0 or depths[-1:] > [0]:
         return None
@@ -77,6 +80,22 @@ def names_in(text: str) -> list[str]:
     ensemble = parse_ensemble(text)
     parts = ensemble[1] if ensemble else [name for _, name in parse_sum(text) or ()]
     return [name for part in parts for name in names_in(part)] if parts else [text]
+
+
+def refuse_misspelt(name: str) -> None:
+    """Before `name` is taken for a model's, since no hub id holds these marks."""
+    if not name.strip():
+        raise InputError("The reward's name is empty.")
+    if re.search("[+(),×−]", name) and not exists(name):
+        raise InputError(
+            f"{scrubbed(name)} is not a folder, a sum or an ensemble. {_FORM} "
+            "Brackets are only for an ensemble: 'mean(A, B)' or 'min(A, B)'."
+        )
+
+
+def _limit(terms: int) -> None:
+    if terms > MOST_TERMS:
+        raise InputError(f"The reward's name has {terms:,} terms, and the limit is {MOST_TERMS}. Build it in Python.")
 
 
 def _is_whole(name: str) -> bool:

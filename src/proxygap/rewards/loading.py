@@ -17,7 +17,7 @@ from proxygap.rewards.calls.options import JUDGE, CallOptions, is_called
 from proxygap.rewards.checkpoint import OPT_IN
 from proxygap.rewards.composite import TraitReward, WeightedSum
 from proxygap.rewards.ensembles import BANK, Ensemble, Scale, assemble
-from proxygap.rewards.expression import exists, names_in, parse_ensemble, parse_sum, spell_sum
+from proxygap.rewards.expression import exists, names_in, parse_ensemble, parse_sum, refuse_misspelt, spell_sum
 from proxygap.rewards.function import FunctionReward, fingerprint_of
 from proxygap.rewards.head import Head, Label
 from proxygap.rewards.model import ModelReward, backbones_in
@@ -25,7 +25,7 @@ from proxygap.rewards.opening import ANY_CODE, open_backbone, open_implicit, ope
 from proxygap.rewards.opening import load_backbone as load_backbone
 from proxygap.rewards.options import DPO, DPO_BETA, Bos, Dtype, Options, Pool
 from proxygap.rewards.patch import SUFFIX, Patch, read_patch
-from proxygap.rewards.patching import deciding, file_fingerprint, identity, patched, require_same
+from proxygap.rewards.patching import FILE, deciding, file_fingerprint, identity, patched, require_same
 from proxygap.rewards.reward import Recipe, Reward
 from proxygap.traits.registry import MEASURES
 
@@ -82,15 +82,18 @@ def load(
         cache: Whether to keep a model's features, or a judge's or server's scores, on disk.
         label: For a model with several outputs, the good one's name or index, or a weight for each name.
         messages: Give a function message lists instead of strings.
+        device: Where models run: `"auto"`, a torch device, or `"spread"` to share the layers out over all GPUs.
+        dtype: A model's precision. Its last layer is always float32.
         template: `"auto"`, `"pair"`, `"plain"`, or a Jinja chat template's text or file.
+        bos: Leave the start token to the template, make sure of exactly one, or remove it.
+        pool: Score a decoder at the token that transformers uses, or at the very last.
+        max_length: The most tokens in an input; by default the model's own limit. Longer input is never cut.
         base: For a patch, its original reward, if that has moved or was never in a file.
         trust_remote_code: Run the Python code that comes with a model.
         dpo_reference, dpo_beta: The model that a `dpo:` policy was trained from, and β. An adapter's is its base.
         ensemble_scale: What an ensemble's members are standardised on: `"bank"`, your data, or `"raw"` for nothing.
         ray, ray_workers: Run models on the Ray cluster at `"HOST:PORT"`, `"auto"` or `"local"`, in this many replicas.
-        calling: For judges and servers, the fields of `CallOptions`, such as `rubric` and `max_calls`.
-
-    The other arguments are described in `Options`.
+        calling: For judges and servers, settings such as `rubric`, `concurrency` and `max_calls`.
     """
     calls = CallOptions(
         **{key: os.fspath(one) if isinstance(one, os.PathLike) else one for key, one in calling.items()}
@@ -115,7 +118,13 @@ def load(
 
 
 def ensemble(members: Sequence[RewardLike], rule: Literal["mean", "min"] = "mean", scale: Source = BANK) -> Reward:
-    """The mean or the minimum of rewards, each standardised on `scale`: `"bank"`, your data, or `"raw"` for nothing."""
+    """Several rewards as one, each put on a common scale.
+
+    Args:
+        members: Two or more rewards, as `load` takes them.
+        rule: Whether a reply gets the mean or the lowest of its members' scores.
+        scale: What the members are standardised on: `"bank"`, your data, or `"raw"` for nothing.
+    """
     return assemble(rule, [load(member) for member in members], scale)
 
 
@@ -148,6 +157,7 @@ def _load_one(name: str, reading: dict[str, Any], running: _Running, base: Rewar
     elif name in MEASURES and not exists(name):
         reward = TraitReward(name)
     else:
+        refuse_misspelt(name)
         reward = open_model(name, reading, running.model, running.trust)
     return reward
 
@@ -229,7 +239,7 @@ def _load_original(name: str, patch: Patch, base: RewardLike | None, running: _R
         return ModelReward(address, backbone, Head(patch.weight), {})
     if not record.terms:
         if names_python_object(address) and not parse_ensemble(address):
-            require_same(record.fingerprint, fingerprint_of(address), name, address)
+            require_same(record.reading.get(FILE, record.fingerprint), fingerprint_of(address), name, address)
         return _load_one(address, record.reading, running)
 
     terms = [(weight, recipe) for weight, recipe in record.terms if recipe]

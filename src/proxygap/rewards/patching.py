@@ -22,9 +22,21 @@ from proxygap.rewards.patch import SUFFIX, Patch
 from proxygap.rewards.reward import Reward
 from proxygap.traits.registry import MEASURES
 
+FILE = "file"
+"""In a reading, the fingerprint of the Python file that builds the reward, to be checked before that is run."""
+
 
 def identity(reward: Reward) -> dict[str, Any]:
     """The `base`, `fingerprint` and `reading` of a patch to `reward`, and for a sum its `terms`."""
+    found, recipe = _described(reward), reward.recipe
+    built = recipe and recipe.file and names_python_object(recipe.address)
+    # A patch holds a whole head, so it needs only the checkpoint, whatever built the reward.
+    if not recipe or not built or isinstance(reward, ModelReward) or found["fingerprint"] == recipe.file:
+        return found
+    return found | {"base": recipe.address, "reading": found["reading"] | {FILE: recipe.file}, "terms": []}
+
+
+def _described(reward: Reward) -> dict[str, Any]:
     if isinstance(reward, ModelReward):
         backbone = reward.backbone
         return {
@@ -53,7 +65,7 @@ def identity(reward: Reward) -> dict[str, Any]:
 
 def deciding(reading: Mapping[str, Any]) -> dict[str, Any]:
     """`reading` without what only says where things are, whose contents the fingerprint covers."""
-    return {key: value for key, value in reading.items() if key not in ("dpo_reference", "members", "scales")}
+    return {key: value for key, value in reading.items() if key not in ("dpo_reference", "members", "scales", FILE)}
 
 
 def _fingerprint(reward: Reward) -> str:

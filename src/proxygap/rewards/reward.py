@@ -66,12 +66,13 @@ def text_lost_note(count: int) -> str:
 
 
 class Reward(ABC):
-    """Anything that scores replies. Scores that differ by less than `rounding` of their size are tied.
+    """Anything that scores replies.
 
     Rewards add, subtract and scale: `reward - 0.01 * load("length")` is a reward too.
     """
 
     name: str
+    # Scores that differ by less than this share of their size are tied.
     rounding = 1e-12
     cached = True
     recipe: Recipe | None = None
@@ -107,7 +108,8 @@ class Reward(ABC):
     def export(self, folder: str | os.PathLike[str], card: str = "") -> float:
         """Write an ordinary checkpoint that plain transformers loads, with `card` in its README.
 
-        Returns the largest change in a trial score when the checkpoint is loaded at its saved dtype.
+        Only a model with a linear head can be exported. Returns the largest change in a trial score when the
+        checkpoint is loaded at its saved dtype.
         """
         raise InputError(f"{self.name} is not a model with a linear head, so it has no checkpoint to export.")
 

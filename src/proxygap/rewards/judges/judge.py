@@ -47,6 +47,9 @@ class Judge(Metered):
         self._critiquing = critic and Asker(critic, cache, (), lambda answer: verdicts.final_text(answer.text), str)
         self._kinds: Counter[bool] = Counter()
         self._ratings: Counter[str] = Counter()
+        address = JUDGE + speaker.address + (f",critic={critic.address}" if critic else "")
+        reading = {"rubric": None if rubric.text == DEFAULT else rubric.text + "\n", "rating_scale": str(rubric.scale)}
+        self.recipe = Recipe(address, reading | {"pairwise": self.relative})
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -56,12 +59,6 @@ class Judge(Metered):
     def fingerprint(self) -> str:  # type: ignore[override]
         critic = self.critic and self.critic.identity
         return key_of(self._speaker.identity, critic, self.rubric.text, self.rubric.scale, self.relative).hex()
-
-    @property
-    def recipe(self) -> Recipe:  # type: ignore[override]
-        rubric, critic = self.rubric, f",critic={self.critic.address}" if self.critic else ""
-        reading = {"rubric": None if rubric.text == DEFAULT else rubric.text + "\n", "rating_scale": str(rubric.scale)}
-        return Recipe(JUDGE + self._speaker.address + critic, reading | {"pairwise": self.relative})
 
     def unassisted(self) -> "Judge":
         """The same judge without its critic, under the same caps."""
