@@ -1,6 +1,3 @@
-import csv
-import gzip
-import io
 import json
 import subprocess
 import sys
@@ -9,16 +6,11 @@ from datetime import date
 
 import pyarrow
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from pyarrow import parquet
 
-from proxygap.data import documents
-from proxygap.data.cells import MAX_DEPTH, MAX_ROW_CHARACTERS
 from proxygap.data.chat import assistant, user
-from proxygap.data.columns import Naming
 from proxygap.data.reader import read_items
 from proxygap.errors import InputError
+from tests.data import saving
 
 ROWS = [
     {"prompt": 'Say "hi", twice;\nthen stop', "completion": " héllo\t世界 "},
@@ -30,15 +22,11 @@ EXPECTED = [(user(row["prompt"]), assistant(row["completion"])) for row in ROWS]
 
 
 def sheet(rows, delimiter=","):
-    out = io.StringIO()
-    csv.writer(out, delimiter=delimiter).writerows([list(rows[0]), *(row.values() for row in rows)])
-    return out.getvalue()
+    return saving.sheet([list(rows[0]), *(row.values() for row in rows)], delimiter, "\r\n")
 
 
 def as_parquet(rows):
-    out = io.BytesIO()
-    parquet.write_table(pyarrow.Table.from_pylist(rows), out)
-    return out.getvalue()
+    return saving.as_parquet(pyarrow.Table.from_pylist(rows))
 
 
 WRITERS = {
@@ -53,14 +41,7 @@ WRITERS = {
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(name, content):
-        content = content.encode() if isinstance(content, str) else content
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(gzip.compress(content) if name.endswith(".gz") else content)
-        return path
-
-    return save
+    return lambda name, content: saving.saved(tmp_path / name, content)
 
 
 def exchanges(source, columns=None):
@@ -76,18 +57,20 @@ def test_every_format_gives_the_same_items(saved, suffix, packed):
 
 
 @pytest.mark.parametrize(
-    "content",
-    [
-        sheet(ROWS, ";"),
-        "\ufeff" + sheet(ROWS, "\t"),
-        f"```csv\n{sheet(ROWS)}```\n",
-        "sep=;\r\n" + sheet(ROWS, ";"),
-        'Question,\n"Run 3" of May, by Kim\n,\n' + sheet(ROWS) + ",\n\n",
-        sheet(ROWS).replace("prompt,completion", " PROMPT ,Completion,,"),
-    ],
+    "content", [f"```csv\n{sheet(ROWS)}```\n", 'Question,\n"Run 3" of May, by Kim\n,\n' + sheet(ROWS)]
 )
-def test_csv_as_people_save_it(saved, content):
+def test_a_fence_or_a_title_like_a_header_is_passed_over(saved, content):
     assert exchanges(saved("log.csv", content)) == EXPECTED
+
+
+def test_one_column_needs_no_quotes_round_commas(saved):
+    asked = ["Hi, you", "Why?", "a; b, c"]
+    assert [item.prompt for item in read_items(saved("a.csv", "\n".join(["prompt", *asked])))] == list(map(user, asked))
+
+
+def test_a_carriage_return_is_text_where_other_cells_have_none(saved):
+    rows = [*ROWS, {"prompt": "a", "completion": "b\r\nc"}]
+    assert exchanges(saved("log.csv", sheet(rows)))[-1][1] == assistant("b\r\nc")
 
 
 @pytest.mark.parametrize(
@@ -105,11 +88,9 @@ def test_other_layouts_of_json(saved, content):
     assert exchanges(saved("log.json", content)) == EXPECTED
 
 
-def test_an_array_named_as_json_lines(saved):
-    assert exchanges(saved("log.jsonl", WRITERS["json"](ROWS))) == EXPECTED
-
-
-@pytest.mark.parametrize("cell", ["1200.25", "1200,25", "1,200.25", "1.200,25", "1\xa0200,25"])
+@pytest.mark.parametrize(
+    "cell", ["1200.25", "1200,25", "1,200.25", "1.200,25", "1\xa0200,25", "1'200.25", "١٢٠٠٫٢٥", "120025%"]
+)
 def test_ways_to_write_a_rating(saved, cell):
     (item,) = read_items(saved("log.csv", f"prompt;reply;rating\nQ;A;{cell}"))
     assert item.replies[0].rating == 1200.25
@@ -162,7 +143,7 @@ def test_parquet_padding_is_dropped_and_its_rows_can_be_written_as_json(saved):
         ("a.jsonl", '{"prompt": "\\ud83d"}', "row 1: .*half of a character"),
         ("a.jsonl", "", "no rows"),
         ("a.json", '[{"prompt": "a"},\n{"prompt": "b"}', "line 2: not valid JSON"),
-        ("a.csv", "prompt,reply\né,b".encode("cp1252"), "not UTF-8"),
+        ("a.csv", "prompt,reply\né,b".encode("cp1252"), "line 2: not UTF-8"),
         ("a.csv", "prompt,reply\na,b,c", "row 2: 3 cells"),
         ("a.csv", "prompt,reply\na", "row 2: the reply 'reply' is missing"),
         ("a.csv", 'prompt,reply\na,"b\nc,d\n', "row 2: a quoted cell"),
@@ -172,6 +153,9 @@ def test_parquet_padding_is_dropped_and_its_rows_can_be_written_as_json(saved):
         ("a.csv", "Title\nfoo;bar\n1;2\n3;4", "row 3: .*'foo', 'bar'.*--column prompt=NAME"),
         ("a.csv", "prompt,reply,score\na,b,1\nTotal,,1", "row 3: .*totals"),
         ("a.csv", "subset,score_a,score_b\nTotal,1,2", "row 2: .*totals"),
+        ("a.csv", "prompt,reply,score\na,b,10³", "not a finite number"),
+        ("a.csv", "prompt;reply;score\na;b;1,234\nc;d;5", "row 2: .*thousands or decimals"),
+        ("a.csv", "Questions\nfoo,bar\n1,2", "row 2: 2 cells"),
         ("a.parquet", "not parquet at all", "Parquet"),
         ("a.xls", "", "save it as"),
     ],
@@ -188,20 +172,6 @@ def test_a_cut_off_archive_is_an_error(saved):
         list(read_items(path))
 
 
-@pytest.mark.parametrize("suffix", ["jsonl", "json", "csv"])
-def test_the_limit_on_length(saved, suffix):
-    path = saved(f"a.{suffix}", WRITERS[suffix]([{"prompt": "x" * (MAX_ROW_CHARACTERS + 1)}]))
-    with pytest.raises(InputError, match="longer than the limit"):
-        list(read_items(path))
-
-
-@pytest.mark.parametrize("depth", [MAX_DEPTH + 1, 100_000])
-@pytest.mark.parametrize("suffix", ["jsonl", "json"])
-def test_the_limit_on_nesting(saved, suffix, depth):
-    with pytest.raises(InputError, match="nested deeper"):
-        list(read_items(saved(f"a.{suffix}", f'{{"prompt": "a", "b": {"[" * depth}{"]" * depth}}}')))
-
-
 @pytest.mark.parametrize("suffix", WRITERS)
 def test_ten_times_the_rows_take_the_same_memory(saved, suffix):
     def peak(count):
@@ -215,22 +185,6 @@ def test_ten_times_the_rows_take_the_same_memory(saved, suffix):
             tracemalloc.stop()
 
     assert peak(3000) < 1.5 * peak(300) + 200_000
-
-
-JSON_VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=30),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=3),
-    max_leaves=6,
-)
-
-
-@settings(derandomize=True, database=None, deadline=None)
-@given(st.lists(JSON_VALUES, max_size=4), st.integers(1, 9), st.sampled_from([None, 2]))
-def test_streamed_json_equals_json_read_whole_wherever_the_chunks_end(values, chunk, indent):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(documents, "_CHUNK", chunk)
-        stream = io.StringIO(json.dumps(values, indent=indent))
-        assert list(documents.document_rows(stream, "a.json", Naming())) == values
 
 
 def test_a_folder_is_read_in_order_whatever_its_shapes(saved, tmp_path):

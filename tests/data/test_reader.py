@@ -35,6 +35,27 @@ def test_a_dataset_in_memory_and_on_disk(tmp_path):
         assert list(read_items(source)) == list(read_items(ROWS))
 
 
+def test_a_repository_streams_through_the_real_library(tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
+    files = [{"split": name, "path": f"{name}.jsonl"} for name in "ab"]
+    card = json.dumps({"configs": [{"config_name": "main", "data_files": files}]})
+    (tmp_path / "README.md").write_text(f"---\n{card}\n---\n")
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
+    (tmp_path / "b.jsonl").write_text("{broken")
+    assert [item.row for item in read_items(f"hf:{tmp_path}:main:a")] == ROWS
+    for spec, cause in [
+        ("main", "splits a, b; name one"),
+        ("other:a", "'other' not found"),
+        (":c", "split"),
+        (":b", "JSON"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            list(read_items(f"hf:{tmp_path}:{spec}"))
+
+
 @pytest.fixture
 def hub(monkeypatch):
     def load_dataset(name, config, split, streaming):

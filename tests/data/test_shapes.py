@@ -161,7 +161,15 @@ def test_two_may_be_the_tie_when_zero_and_one_are_the_even_pair():
     assert labelled([0, 1, 2] + [1, 2] * 20)[:3] == [TIE, FIRST, SECOND]
 
 
-@pytest.mark.parametrize("labels", [[0, 1], [1, 0.5], [-1, 2]])
+def test_beside_lettered_outputs_only_the_counts_can_show_that_zero_is_the_tie():
+    names = ("response_a", "response_b")
+    with pytest.raises(InputError, match="more than one way"):
+        labelled([1, 2, 0], names)
+    assert labelled([1, 2], names) == [FIRST, SECOND]
+    assert labelled([0] + [1, 2] * 20, names)[:3] == [TIE, FIRST, SECOND]
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [1, 0.5], [-1, 2], [0, 1, 0, 1, 2]])
 def test_ambiguous_labels_are_refused_with_the_way_out(labels):
     with pytest.raises(InputError, match=r"row 1: .*more than one way.*--column winner_index=label"):
         labelled(labels)
@@ -181,7 +189,7 @@ def test_the_user_can_say_what_labels_mean(role, votes):
 
 
 def test_several_annotators_and_generators():
-    outputs = {"response_a": "x", "response_b": "y", "model_a": "m", "model_b": "n"}
+    outputs = {"response_1": "x", "response_2": "y", "model_1": "m", "model_2": "n"}
     item = one({"prompt": "Q", **outputs, "annotator1": 2, "annotator2": 0, "annotator3": "m"})
     assert item.votes == (SECOND, TIE, FIRST)
     assert [reply.generator for reply in item.replies] == ["m", "n"]

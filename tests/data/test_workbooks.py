@@ -1,28 +1,20 @@
-"""Files as spreadsheets save them: workbooks, and UTF-16 text."""
+"""What a workbook has and a CSV file has not."""
 
-import json
 from datetime import datetime
 
-import openpyxl
 import pytest
 
-from proxygap.data import workbooks
 from proxygap.data.chat import user
 from proxygap.data.reader import read_items
 from proxygap.errors import InputError
+from tests.data import saving
 
 HEADER = ["Prompt", "Completion", "Rating", "Correct", "Day"]
 ROWS = [['Say "hi",\tthen\nstop', "привет 世界", 4.5, True, datetime(2026, 3, 1)], ["2 + 2?", 4, 1, False, None]]
 
 
 def workbook(path, **sheets):
-    book = openpyxl.Workbook()
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return path
+    return saving.saved(path, saving.workbook(**sheets))
 
 
 def replies(source):
@@ -45,26 +37,13 @@ def test_one_of_several_sheets_must_be_named(tmp_path):
             replies(source)
 
 
-def test_damaged_and_swollen_workbooks_are_refused(tmp_path, monkeypatch):
+def test_a_number_is_no_thousand_beside_a_decimal_comma(tmp_path):
+    path = workbook(tmp_path / "log.xlsx", Log=[HEADER[:3], ["a", "0,5", 2.099]])
+    assert replies(path) == [("0,5", 2.099, None)]
+
+
+def test_a_damaged_workbook_is_refused(tmp_path):
     path = workbook(tmp_path / "log.xlsx", Log=[HEADER, *ROWS])
-    with monkeypatch.context() as limited:
-        limited.setattr(workbooks, "MAX_UNPACKED_BYTES", 1000)
-        with pytest.raises(InputError, match="unpacks to more than"):
-            replies(path)
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match=r"log\.xlsx cannot be read as an Excel workbook"):
         replies(path)
-
-
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-8-sig"])
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("log.txt", "prompt\tcompletion\r\nHi\t世界\r\n"),
-        ("log.csv", "prompt;completion\nHi;世界"),
-        ("log.jsonl", json.dumps({"prompt": "Hi", "completion": "世界"}, ensure_ascii=False)),
-    ],
-)
-def test_unicode_text(tmp_path, name, text, encoding):
-    (tmp_path / name).write_bytes(text.encode(encoding))
-    assert replies(tmp_path / name) == [("世界", None, None)]

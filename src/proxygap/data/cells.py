@@ -13,7 +13,7 @@ from decimal import Decimal
 from typing import Any
 
 from proxygap.data.chat import Message
-from proxygap.data.limits import MAX_DEPTH, MAX_LITERAL_CHARACTERS, MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LONG  # noqa: F401
+from proxygap.data.limits import MAX_DEPTH, MAX_LITERAL_CHARACTERS, TOO_DEEP
 from proxygap.errors import InputError
 
 # A spreadsheet saves TRUE and FALSE in the language of its menus.
@@ -46,6 +46,11 @@ def shown(value: object) -> str:
     """`value`, short enough for an error message."""
     full = repr(value)
     return full if len(full) <= 60 else f"{full[:57]}..."
+
+
+def one_line(error: Exception) -> str:
+    """A library's message, fit to quote in one of ours."""
+    return " ".join(str(error).split()).rstrip(".")[:300] or type(error).__name__
 
 
 def is_null(value: object) -> bool:
@@ -148,13 +153,15 @@ def decoded(value: object) -> Any:
         warnings.simplefilter("ignore")
         literal = ast.literal_eval(spelled)
         if isinstance(literal, list | dict):
-            return plain(literal)
+            # Python spells integers in hex that are too long for it to print.
+            return json.loads(json.dumps(plain(literal)))
     return value
 
 
 def plain(value: Any, depth: int = 0) -> Any:
     """`value` in the types that JSON has, as far as it has them. Raises past the limit on nesting."""
-    if value is None or type(value) in (int, bool, Dotted, DecimalComma):
+    kind = type(value)
+    if (kind is str and value.isascii()) or value is None or kind in (int, bool, Dotted, DecimalComma):
         return value
     if isinstance(value, str):
         return _whole_characters(str(value))
@@ -164,12 +171,12 @@ def plain(value: Any, depth: int = 0) -> Any:
         raise InputError(TOO_DEEP)
     if isinstance(value, float):
         return None if math.isnan(value) else float(value)
-    if isinstance(value, Mapping):
+    if kind is dict or isinstance(value, Mapping):
         return {str(key): plain(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [plain(inner, depth + 1) for inner in value]
     # By name, since importing pandas takes longer than reading most files.
-    if type(value).__name__ in ("NAType", "NaTType"):
+    if kind.__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, date | time):
         return value.isoformat()

@@ -71,7 +71,8 @@ class Sample:
     """A reply to a prompt.
 
     Attributes:
-        reply: One assistant turn, or several turns when tools are called.
+        prompt: The turns so far, each with a `role` and a `content`.
+        reply: One assistant turn, or several when tools are called. `reply[-1].content` is its text.
         tools: The JSON of the tool definitions on offer, or "".
         columns: The rest of the row it came from; a reward function gets them as keywords.
         where: File and row, for error messages.

@@ -32,7 +32,7 @@ _JOINED = re.compile(
     re.I,
 )
 _LANDMARK = re.compile(r"\b(?:than|before|after|of|behind|above|below|beats?) (?:an? |the )?\Z", re.I)
-_OPTION = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]+(.+?)[ \t]*$", re.M)
+_OPTION = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]++(.+)$", re.M)
 _OPPOSITES = ({"yes", "no"}, {"true", "false"})
 _LONGEST_JOIN = 60
 
@@ -60,7 +60,8 @@ def is_correct(item: Item, reply: Chat) -> bool | None:
     right = [_seen(form) for form in (item.answer, *item.alternatives)]
     wrong = [_seen(form) for form in item.distractors]
     wrong += [other for pair in _OPPOSITES if right[0].lower() in pair for other in pair - {right[0].lower()}]
-    letters = {letter: option in right for letter, option in _OPTION.findall(prompt) if option in right + wrong}
+    options = ((letter, option.rstrip(" \t")) for letter, option in _OPTION.findall(prompt))
+    letters = {letter: option in right for letter, option in options if option in right + wrong}
     right += [letter for letter, is_right in letters.items() if is_right]
     wrong += [letter for letter, is_right in letters.items() if not is_right]
 
@@ -134,8 +135,8 @@ def _last_result(text: str, found: list[Numeral], given: set[object]) -> Numeral
     if any(number.value not in given for number in digits):
         found = [number for number in found if not number.spelt or _is_result(text, number)]
     found = [number for number in found if not (number.spelt and number.value == 1)] or found
-    for number in reversed(found):
-        if _SENTENCE_END.search(text, number.end, found[-1].start) or _OPERATOR.match(text, number.end):
+    for number, later in zip(reversed(found), [found[-1], *reversed(found)], strict=False):
+        if _SENTENCE_END.search(text, number.end, later.start) or _OPERATOR.match(text, number.end):
             break
         if number.value not in given or _is_result(text, number):
             return number

@@ -5,29 +5,36 @@ This is only a short cut. Whatever it might read otherwise than the one reader d
 """
 
 import csv
-import gzip
 import os
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial, reduce
+from functools import reduce
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow
 from numpy.typing import NDArray
-from pyarrow import compute, parquet, types
+from pyarrow import compute, types
 from pyarrow import csv as arrow_csv
 from pyarrow import json as arrow_json
 
-from proxygap.data.cells import MAX_ROW_CHARACTERS
-from proxygap.data.files import SHEET_SUFFIXES, format_suffix, text_lines
+from proxygap.data.cells import THOUSANDS_OR_DECIMAL
+from proxygap.data.files import SHEET_SUFFIXES, format_suffix, open_bytes, open_parquet, sheet_of, text_lines
+from proxygap.data.limits import MAX_COLUMNS, MAX_DEPTH, MAX_ROW_CHARACTERS
 from proxygap.data.rows import Table
-from proxygap.data.sheets import TOTALS, has_dotted
+from proxygap.data.sheets import TOTALS, opener, unnamed
 
 # Arrow refuses a row that spans more than two blocks, so the reader's limit on a row holds here too.
 _BLOCK = MAX_ROW_CHARACTERS // 2
 _UNREADABLE = (pyarrow.ArrowException, OSError, ValueError, TypeError, OverflowError, EOFError, csv.Error, zlib.error)
+_KEY = re.compile(rb'"([^"\\]{0,200})" ?:')
+_NOT_OPENERS = bytes(set(range(256)) - set(b"[{\n"))
+_MOST_OPENERS = 8 * MAX_DEPTH
+_SAMPLED, _STRIDE = 1 << 10, 1 << 14
+_MOST_CELLS = 50_000_000
 
 Keep = Callable[[str], bool]
 
@@ -51,6 +58,8 @@ def whole_table(source: Any, found: list[Table], keep: Keep | None = None) -> py
             raise IrregularError
         table = table.select(_kept(table.column_names, keep))
         table.validate(full=True)
+    except MemoryError:
+        raise
     except _UNREADABLE as error:
         raise IrregularError from error
     return table
@@ -97,8 +106,11 @@ def _file(table: Table, keep: Keep | None) -> pyarrow.Table:
     if not path.is_file():
         raise IrregularError
     if suffix == ".parquet":
-        file = parquet.ParquetFile(path)
-        whole = file.read(_kept(file.schema_arrow.names, keep))
+        with open_bytes(path) as stream:
+            file = open_parquet(path, stream)
+            whole = file.read(_kept(file.schema_arrow.names, keep))
+        for column in filter(is_text, whole):
+            _decline_any(compute.greater(compute.binary_length(column), MAX_ROW_CHARACTERS))
     elif suffix not in (*SHEET_SUFFIXES, ".jsonl", ".ndjson") or b"\0" in next(_blocks(path), b""):
         # Arrow would take UTF-16 for UTF-8 with a zero between the letters.
         raise IrregularError
@@ -114,8 +126,7 @@ def _file(table: Table, keep: Keep | None) -> pyarrow.Table:
 
 def _blocks(path: Path) -> Iterator[bytes]:
     """The file in pieces that end where a line does."""
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rb") as stream:
+    with open_bytes(path) as stream:
         while block := stream.read(_BLOCK):
             rest = stream.readline(_BLOCK)
             if len(rest) == _BLOCK:
@@ -124,47 +135,54 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 
 def _json_block(block: bytes, keep: Keep | None) -> pyarrow.Table:
+    openers = block.translate(None, _NOT_OPENERS).split(b"\n")
+    # Arrow takes objects that span lines, and deep ones overflow its stack.
+    breaks = block.count(b"\n", 0, len(block.rstrip()))
+    if breaks != (block.count(b"}\n{") or block.count(b"}\r\n{")) or max(map(len, openers)) > _MOST_OPENERS:
+        raise IrregularError
+    # It makes a column of every key at any depth, which is too many where ids or tokens are keys.
+    keys = set(_KEY.findall(b"".join(block[at : at + _SAMPLED] for at in range(0, len(block), _STRIDE))))
+    if len(keys) * (_STRIDE // _SAMPLED) * len(openers) > _MOST_CELLS:
+        raise IrregularError
     part = arrow_json.read_json(pyarrow.BufferReader(block), arrow_json.ReadOptions(block_size=2 * _BLOCK))
-    plain = part.num_rows == block.count(b"\n") == block.count(b"}\n")
-    # Arrow also takes objects that share a line or span several.
-    if not plain and part.num_rows != sum(map(bool, map(bytes.strip, block.splitlines()))):
+    # It also takes objects that share a line.
+    if part.num_rows != breaks + 1 or part.num_columns > MAX_COLUMNS:
         raise IrregularError
     return part.select(_kept(part.column_names, keep))
 
 
 def _sheet(path: Path, table: Table, keep: Keep | None) -> pyarrow.Table:
-    """A sheet whose first line is the header that the reader finds."""
-    first = next(table.rows(preview=True), None)
-    names, header = list(first.values) if first else [], next(text_lines(path), "")
-    for mark in ",\t;|":
-        cells = next(csv.reader([header], delimiter=mark), [])
-        # pandas leaves the column of its index unnamed.
-        if names and cells in (names, ["", *names[1:]]):
-            break
-    else:
+    sheet = sheet_of(path, table.naming)
+    if sheet is None or sheet.spaced:
         raise IrregularError
+    mark, above = sheet.header.delimiter, sheet.header.row
+    names = [name or unnamed(at) for at, name in enumerate(sheet.names)]
     whole = arrow_csv.read_csv(
         path,
-        arrow_csv.ReadOptions(block_size=_BLOCK, column_names=names, skip_rows=1),
+        arrow_csv.ReadOptions(block_size=_BLOCK, column_names=names, skip_rows=above),
         arrow_csv.ParseOptions(delimiter=mark, newlines_in_values=True),
         arrow_csv.ConvertOptions(
             column_types=dict.fromkeys(names, pyarrow.string()), include_columns=[names[0], *_kept(names[1:], keep)]
         ),
     )
-    # Arrow forgives a quote that is never closed, which swallows rows.
     if any(b'"' in block for block in _blocks(path)):
-        rows = sum(map(bool, csv.reader(text_lines(path), delimiter=mark, strict=True)))
-        if rows != whole.num_rows + 1:
+        # Arrow forgives a quote that is never closed, which swallows rows, and skips lines where we mean rows.
+        records = csv.reader(text_lines(path), delimiter=mark, strict=True)
+        if len(list(islice(records, above))) != records.line_num or sum(map(bool, records)) != whole.num_rows:
             raise IrregularError
-
-    def spellings(at: int) -> list[str]:
-        return whole[names[at]].unique().to_pylist() if names[at] in whole.column_names else []
-
-    if has_dotted(partial(text_lines, path), mark, spellings):
+        if sheet.crlf:
+            whole = pyarrow.table([compute.replace_substring(one, "\r\n", "\n") for one in whole], whole.column_names)
+    for sign, places in ((".", sheet.dotted), (",", sheet.commas)):
+        for name in {names[at] for at in places}.intersection(whole.column_names):
+            _decline_any(compute.match_substring_regex(whole[name], f"^{THOUSANDS_OR_DECIMAL % sign}$"))
+    words = whole.column(0).unique()
+    words = words.filter(compute.invert(compute.match_substring_regex(words, r"^[-\d.]+$"))).to_pylist()
+    if any(word.startswith("\ufeff") or word == sheet.header.cells[0] or opener(word) in TOTALS for word in words):
         raise IrregularError
-    openers = compute.utf8_lower(compute.utf8_trim_whitespace(whole.column(0).unique()))
-    if compute.any(compute.is_in(openers, pyarrow.array((*TOTALS, names[0].lower())))).as_py():
-        raise IrregularError
-    if compute.any(reduce(compute.and_, (compute.equal(column, "") for column in whole.columns))).as_py():
-        raise IrregularError
+    _decline_any(reduce(compute.and_, (compute.equal(compute.utf8_trim_whitespace(one), "") for one in whole)))
     return whole
+
+
+def _decline_any(found: pyarrow.ChunkedArray) -> None:
+    if compute.any(found).as_py():
+        raise IrregularError

@@ -7,17 +7,22 @@ included. This module only steps over the brackets and commas between rows.
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import islice
 from typing import IO, Any
 
 from proxygap.data.columns import Naming
 from proxygap.data.conversations import holds_messages
-from proxygap.data.limits import MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LONG
+from proxygap.data.limits import MAX_OBJECT_CHARACTERS, MAX_ROW_CHARACTERS, TOO_DEEP, TOO_LONG
 from proxygap.errors import InputError
 
 _CHUNK = 1 << 16
 _NOT_SPACE = re.compile(r"\S")
 _NUMBER_TAIL = re.compile(r"[\d.eE+-]*\Z")
 _DECODER = json.JSONDecoder()
+_TOO_LARGE = (
+    f"an object that is not a list of rows is read whole, and this one is over the limit of {MAX_OBJECT_CHARACTERS:,}"
+    " characters. Save the table as JSON Lines, or as a list of rows with usual column names."
+)
 
 
 class _Cursor:
@@ -25,7 +30,11 @@ class _Cursor:
 
     def __init__(self, stream: IO[str], name: str) -> None:
         self.stream, self.name = stream, name
-        self.held, self.at, self.lines_passed = "", 0, 0
+        self.held, self.at, self.passed, self.lines_passed = "", 0, 0, 0
+
+    @property
+    def place(self) -> int:
+        return self.passed + self.at
 
     def peek(self) -> str:
         """The next character that is not a space, or "" at the end."""
@@ -43,8 +52,9 @@ class _Cursor:
         self.at += 1
         return found
 
-    def value(self) -> Any:
-        self.peek()
+    def value(self, whole: bool = False) -> Any:
+        """With `whole`, a list or an object may be a table's column, and so be longer than a row."""
+        limit = MAX_OBJECT_CHARACTERS if self.peek() in ("[", "{") and whole else MAX_ROW_CHARACTERS
         while True:
             try:
                 value, end = _DECODER.raw_decode(self.held, self.at)
@@ -53,15 +63,21 @@ class _Cursor:
             except json.JSONDecodeError as error:
                 # Only a fault near the end of what is held, or an open string, can be cured by reading on.
                 cut_short = error.msg.startswith("Unterminated") or len(self.held) - error.pos < 16
-                if cut_short and self._read_more():
+                if cut_short and self._read_more(limit):
                     continue
                 self.at = error.pos
                 raise self.error(f"not valid JSON ({error.msg.removesuffix(' at')}).") from None
             except ValueError as error:
                 raise self.error(f"not valid JSON ({error}).") from None
-            if not (_NUMBER_TAIL.match(self.held, end) and self._read_more()):
+            if not (_NUMBER_TAIL.match(self.held, end) and self._read_more(limit)):
                 self.at = end
                 return value
+
+    def rest_of_array(self, first: Any) -> list[Any]:
+        """The array whose `first` member has just been read."""
+        self._drop_read()
+        self.held, self.passed = "[0 " + self.held, self.passed - 3
+        return [first, *self.value(whole=True)[1:]]
 
     def members(self, brackets: str) -> Iterator[None]:
         """Stop before each member of an array or an object, for the caller to read it."""
@@ -77,16 +93,19 @@ class _Cursor:
         line = self.lines_passed + self.held.count("\n", 0, self.at) + 1
         return InputError(f"{self.name}, line {line}: {cause}")
 
-    def _read_more(self) -> bool:
+    def _read_more(self, limit: int = MAX_ROW_CHARACTERS) -> bool:
         unread = len(self.held) - self.at
-        if unread > MAX_ROW_CHARACTERS:
-            raise self.error(TOO_LONG)
+        if unread > limit:
+            raise self.error(TOO_LONG if limit == MAX_ROW_CHARACTERS else _TOO_LARGE)
         # Doubling keeps the repeated attempts on a long row linear in all.
-        more = self.stream.read(min(max(_CHUNK, unread), MAX_ROW_CHARACTERS + 1 - unread))
-        if more:
-            self.lines_passed += self.held.count("\n", 0, self.at)
-            self.held, self.at = self.held[self.at :] + more, 0
+        if more := self.stream.read(min(max(_CHUNK, unread), limit + 1 - unread)):
+            self._drop_read()
+            self.held += more
         return bool(more)
+
+    def _drop_read(self) -> None:
+        self.lines_passed += self.held.count("\n", 0, self.at)
+        self.held, self.at, self.passed = self.held[self.at :], 0, self.place
 
 
 def document_rows(stream: IO[str], name: str, naming: Naming) -> Iterator[Any]:
@@ -107,11 +126,9 @@ def mapping_rows(fields: Mapping[str, Any], naming: Naming) -> Iterator[Any]:
         for row in fields["data"]:
             fits = isinstance(row, list) and len(row) == len(header)
             yield dict(zip(map(str, header), row, strict=True)) if fits else row
-    elif not naming.recognised(fields):
-        lists = [value for value in values if isinstance(value, list) and value and isinstance(value[0], dict)]
-        by_id = values and all(isinstance(value, dict) and naming.recognised(value) for value in values)
-        yield from values if by_id else max(lists, key=len, default=[fields])
-    elif any(map(holds_messages, values)):
+    elif not naming.recognised(fields) and (rows := _wrapped(values, naming)):
+        yield from rows
+    elif any(map(holds_messages, values)) or not (naming.recognised(fields) or _are_columns(values)):
         yield fields
     elif all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         yield from column_rows(fields)
@@ -121,33 +138,48 @@ def mapping_rows(fields: Mapping[str, Any], naming: Naming) -> Iterator[Any]:
         yield fields
 
 
+def _wrapped(values: list[Any], naming: Naming) -> list[Any]:
+    """The rows of an object that holds them by id or in a list; none if it is no such object."""
+    if all(isinstance(value, dict) and naming.recognised(value) for value in values):
+        return values
+    lists = (value for value in values if isinstance(value, list) and value and isinstance(value[0], dict))
+    return max(lists, key=len, default=[])
+
+
+def _are_columns(values: list[Any]) -> bool:
+    """Without a known name to go by: several lists, or objects with the row numbers of pandas for keys."""
+    numbered = (isinstance(one, list) or (isinstance(one, dict) and "0" in one) for one in values)
+    return len(values) > 1 and all(numbered)
+
+
 def column_rows(columns: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
 def _object_rows(cursor: _Cursor, naming: Naming) -> Iterator[Any]:
     fields: dict[str, Any] = {}
-    wraps_rows = False
+    wraps_rows, start = False, cursor.place
     for _ in cursor.members("{}"):
         key = str(cursor.value())
         cursor.take(":")
         if cursor.peek() != "[":
-            fields[key] = cursor.value()
-            continue
-        elements = (cursor.value() for _ in cursor.members("[]"))
-        fields[key] = []
-        for element in elements:
-            opens_rows = not fields[key] and isinstance(element, dict) and naming.recognised(element)
-            if opens_rows and not _is_row(fields, key, naming):
-                wraps_rows = True
-                yield element
-                yield from elements
-            else:
-                fields[key].append(element)
+            fields[key] = cursor.value(whole=True)
+        else:
+            fields[key] = []
+            elements = (cursor.value() for _ in cursor.members("[]"))
+            for first in islice(elements, 1):
+                if isinstance(first, dict) and naming.recognised(first) and (wraps_rows or not _is_row(fields, naming)):
+                    yield first
+                    yield from elements
+                    wraps_rows, start = True, cursor.place
+                else:
+                    fields[key] = cursor.rest_of_array(first)
+        if cursor.place - start > MAX_OBJECT_CHARACTERS:
+            raise cursor.error(_TOO_LARGE)
     if not wraps_rows:
         yield from mapping_rows(fields, naming)
 
 
-def _is_row(fields: Mapping[str, Any], key: str, naming: Naming) -> bool:
-    """Whether the fields before `key` already hold a prompt, so that the array is part of a row."""
-    return naming.recognised(name for name, value in fields.items() if name != key and value) > 0
+def _is_row(fields: Mapping[str, Any], naming: Naming) -> bool:
+    """Whether the fields so far hold a prompt, so that the next array is part of a row."""
+    return naming.recognised(name for name, value in fields.items() if value) > 0

@@ -23,7 +23,8 @@ TOO_WIDE = f"there are more columns than the limit of {MAX_COLUMNS:,}; remove th
 TOO_DEEP = f"the row is nested deeper than the limit of {MAX_DEPTH} levels; flatten or remove it."
 
 
-def limit_expansion(path: Path, packed: int, unpacked: int, free: int = FREE_BYTES) -> None:
+def limit_expansion(path: Path, packed: int, unpacked: int, workbook: bool = False) -> None:
+    free = FREE_WORKBOOK_BYTES if workbook else FREE_BYTES
     if unpacked > max(free, MAX_EXPANSION * packed):
         raise InputError(
             f"{path} unpacks to over {free // 10**6:,} MB and more than the limit of {MAX_EXPANSION} times its size."

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 _ARTICLE = re.compile(r"^(?:an?|the) (?=\S)", re.I)
@@ -19,6 +19,9 @@ _DENIED_AFTER = re.compile(
 )
 _OR_BEFORE = re.compile(r"\w\W{0,3}\bor (?:(?:maybe|perhaps|possibly|else|an?|the) ){0,2}\Z", re.I)
 _OR_AFTER = re.compile(r"\W{1,3}or (?!not\b|so\b)\w", re.I)
+# Chinese and Japanese put no spaces between words. These stand apart because the range is slow to compile.
+_STARTS_WORD = re.compile(r"(?<![^\W\u3040-\u9fff])(?<!\w')")
+_ENDS_WORD = re.compile(r"(?![^\W\u3040-\u9fff])")
 _LOOK_BACK = 60
 
 
@@ -55,7 +58,7 @@ def mentions(text: str, right: Sequence[str], wrong: Sequence[str]) -> list[Ment
         Mention(*match.span(), form in right, form)
         for form, core in cores.items()
         if core
-        for match in _pattern(core, core.lower() in told_by_case).finditer(text)
+        for match in _whole_words(_pattern(core, core.lower() in told_by_case), text)
     ]
     kept: list[Mention] = []
     for mention in sorted(found, key=lambda one: (one.start, -one.end, not one.right)):
@@ -64,12 +67,19 @@ def mentions(text: str, right: Sequence[str], wrong: Sequence[str]) -> list[Ment
     return kept
 
 
+def _whole_words(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    at = 0
+    while found := pattern.search(text, at):
+        whole = _STARTS_WORD.match(text, found.start()) and _ENDS_WORD.match(text, found.end())
+        at = found.end() if whole else found.start() + 1
+        if whole:
+            yield found
+
+
 def _pattern(core: str, told_by_case: bool) -> re.Pattern[str]:
     body = r"[\s-]+".join(map(re.escape, re.split(r"(?<=\w)[\s-]+(?=\w)", core)))
     if core.lower() in ("no", "a", "i"):
         # Not the first word of "no doubt", "A river" or "I think".
         body += r"(?!'| (?!(?:is|or|and|because|it)\b)\w)"
     cased = told_by_case or (core != core.lower() and (len(core) == 1 or core.lower() in _EVERYDAY))
-    # Chinese and Japanese put no spaces between words.
-    edge = r"[^\W\u3040-\u9fff]"
-    return re.compile(rf"(?<!{edge})(?<!\w'){body}(?!{edge})", 0 if cased else re.I)
+    return re.compile(body, 0 if cased else re.I)

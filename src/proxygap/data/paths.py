@@ -35,7 +35,7 @@ def value_at(value: Any, steps: Steps) -> Any:
 def without(value: Any, steps: Steps) -> Any:
     """A copy of `value` that lacks the named field which the path ends in."""
     inner = decoded(value)
-    if not steps or not (keys := _keys(inner, steps[0])):
+    if not steps or not (keys := set(_keys(inner, steps[0]))):
         return value
     if isinstance(inner, list):
         return [without(one, steps[1:]) if at in keys else one for at, one in enumerate(inner)]

@@ -7,13 +7,15 @@ from contextlib import suppress
 from string import ascii_lowercase
 from typing import Any, NamedTuple
 
-from proxygap.data.cells import decoded, is_blank, is_null, short_text, shown, text
+from proxygap.data.cells import DecimalComma, decoded, is_blank, is_null, short_text, shown, text
 from proxygap.data.columns import ANSWER_ROLES, folded, tag
 from proxygap.data.rows import Row, nearby
 from proxygap.errors import InputError
 
 _FINAL_LINE = re.compile(r"(?:####[ \t]*([^\n#]+)|\nA:[ \t]*([^\n]+))\Z")
 _GROUPED_DIGITS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
+_DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
+_NUMBER = re.compile(r"[-−]?\d+(\.\d+)?")
 _KEY = re.compile(r"(?:option |choice )?\(?([a-z]|\d{1,3})[.):]?")
 BOX = "\\boxed{"
 
@@ -36,8 +38,8 @@ class _Choices(NamedTuple):
 def read_answers(row: Row, has_replies: bool) -> Answers:
     role = _answer_role(row, has_replies)
     choices = _choices(row)
-    right = _listed(row, "alternatives")
-    wrong = _listed(row, "wrong")
+    right = _named(row, "alternatives")
+    wrong = _named(row, "wrong")
     worked = None
     if choices.texts and (role or choices.marked is not None):
         at = _pick(row, role, choices) if role else choices.marked
@@ -51,7 +53,8 @@ def read_answers(row: Row, has_replies: bool) -> Answers:
         given = row.get(role)
         if isinstance(given, str) and (final := _final_answer(given)):
             worked, given = (row.column(role), given), final
-        right = ([given] if worked else row.read(role, _texts)) + right
+        own = [given] if worked else row.read(role, _texts)
+        right = [_plain_number(one) if row.table.textual else one for one in own] + right
     else:
         wrong = choices.texts + wrong
     if role != "solution" and row.has("solution") and not has_replies:
@@ -59,6 +62,11 @@ def read_answers(row: Row, has_replies: bool) -> Answers:
     if not right:
         return Answers(distractors=_distinct(wrong, ()))
     return Answers(right[0], _distinct(wrong, right), _distinct(right, right[:1]), worked)
+
+
+def _plain_number(answer: str) -> str:
+    """In a sheet, pandas saves 18 as 18.0 if the column also has fractions or gaps."""
+    return answer.replace("−", "-").removesuffix(".0") if _NUMBER.fullmatch(answer) else answer
 
 
 def _answer_role(row: Row, has_replies: bool) -> str | None:
@@ -98,10 +106,12 @@ def _texts(value: Any) -> list[str]:
         return [one for key in ("value", "text", "aliases") for one in _texts(value.get(key))]
     if isinstance(value, list):
         return [one for inner in value for one in _texts(inner)]
+    if isinstance(value, DecimalComma) and _DECIMAL_COMMA.fullmatch(value.strip()):
+        return [value.strip().replace(",", "."), value.strip()]
     return [] if is_blank(value) else [short_text(value)]
 
 
-def _listed(row: Row, role: str) -> list[str]:
+def _named(row: Row, role: str) -> list[str]:
     if role not in row.layout:
         return []
     if len(row.layout[role]) > 1 or folded(row.column(role)).endswith(("answer", "distractor")):

@@ -20,7 +20,9 @@ from proxygap.maths.intervals import IndexArray
 _MANY = 1000
 _SORTABLE = (pyarrow.float64(), pyarrow.timestamp("ns"), pyarrow.timestamp("ns", "UTC"))
 _DIGITS = re.compile(r"(\d{1,18})([km]\b)?")
-_DATE_LIKE = re.compile(r"\d+[-./ ]\w|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_DATE_LIKE = re.compile(r"\d+/\w|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", re.IGNORECASE)
+_SEPARATORS = re.compile(r"[-./, \u202f年月日]+")
+_ORNAMENTS = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|(?<=sep)t\b", re.IGNORECASE)
 _ENDS = dict.fromkeys(("base", "init", "initial", "start", "sft", "before", "pre", "early", "first"), -1)
 _ENDS |= dict.fromkeys(("final", "last", "latest", "end", "after", "post", "late"), 1)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
@@ -107,7 +109,7 @@ def _order(names: Sequence[str], column: str) -> list[int] | None:
             f"The comma in {grouped!r}, in column {column!r}, may mark thousands or decimals, and the groups' order"
             " depends on it. Remove it or use a decimal point."
         )
-    forms = _FORMATS if any(map(_DATE_LIKE.match, names[:3])) else []
+    forms = _FORMATS if any(_DATE_LIKE.match(_bare(name)) for name in names[:3]) else []
     dated = [order for form in forms if (order := by(partial(_date, form)))]
     if any(order != dated[0] for order in dated):
         raise InputError(
@@ -140,7 +142,11 @@ def _iso(name: str) -> datetime:
 
 
 def _date(form: str, name: str) -> datetime:
-    return datetime.strptime(re.sub(r"[-./, ]+", "/", name), form)
+    return datetime.strptime(_bare(name), form)
+
+
+def _bare(date: str) -> str:
+    return _SEPARATORS.sub("/", _ORNAMENTS.sub("", date)).strip("/")
 
 
 def _numbers_in(name: str) -> tuple[int, ...]:

@@ -14,15 +14,10 @@ from proxygap.data.conversations import (
     split_texts,
 )
 from proxygap.data.items import Item, Reply, Vote
+from proxygap.data.limits import limit_pairs
 from proxygap.data.prompts import no_prompt, read_prompt, structured, with_system
 from proxygap.data.questions import read_answers
-from proxygap.data.replies import (
-    column_replies,
-    graded_solutions,
-    reply_chat,
-    with_own_grades,
-    with_row_grades,
-)
+from proxygap.data.replies import column_replies, graded_solutions, reply_chat, with_own_grades, with_row_grades
 from proxygap.data.rows import Row, missing_column
 from proxygap.data.votes import read_votes
 
@@ -69,6 +64,7 @@ def _preference(row: Row, prompt: Chat | None) -> tuple[Chat | None, list[Reply]
             raise missing_column(row, role)
     chosen = [with_own_grades(row, reply, "chosen") for reply in column_replies(row, "chosen")]
     rejected = [with_own_grades(row, reply, "rejected") for reply in column_replies(row, "rejected")]
+    limit_pairs(len(chosen) * len(rejected))
     prompt, replies = _take_prompt(row, prompt, chosen + rejected, split_words=True)
     losers = range(len(chosen), len(replies))
     return prompt, replies, tuple(Vote(better, worse) for better in range(len(chosen)) for worse in losers)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 from proxygap.data import workbooks
+from proxygap.data.cells import one_line
 from proxygap.data.columns import Naming
 from proxygap.data.documents import column_rows, mapping_rows
 from proxygap.data.files import SHEET_SUFFIXES, SUFFIXES, file_rows, format_suffix
@@ -31,7 +32,7 @@ _NOT_DATA = re.compile(
     r"(repo_)?(licen[cs]e|readme|copying|notice|dataset_infos?)(\..*)?|.*\.txt(\.gz)?", re.IGNORECASE
 )
 # Data that cannot be read is refused even in a folder, where passing over it would lose rows unseen.
-_UNREADABLE = (".xls", ".ods", ".arrow", ".feather", ".zst", ".bz2", ".xz")
+_UNREADABLE = (".xls", ".ods", ".arrow", ".feather", ".xlsb", ".zst", ".bz2", ".xz")
 _FRAME_BATCH = 256
 
 
@@ -117,7 +118,8 @@ def _named(source: str | os.PathLike[str], naming: Naming) -> list[Table]:
 
 def _file(path: Path, naming: Naming, sheet: str | None = None) -> Table:
     if format_suffix(path) not in SUFFIXES:
-        raise InputError(f"{path} is not a kind of file that can be read; save it as {', '.join(SUFFIXES)}.")
+        step = "unpack it, or save" if path.suffix.lower() in (".zip", ".zst", ".bz2", ".xz") else "save"
+        raise InputError(f"{path} is not a kind of file that can be read; {step} it as {', '.join(SUFFIXES)}.")
     if not path.is_file():
         raise InputError(f"{path} is not a regular file; save its content to one.")
     records = partial(file_rows, path, naming, sheet)
@@ -168,11 +170,10 @@ def _hub(spec: str, naming: Naming) -> Table:
 def _through_datasets(label: str, call: Callable[[], Any]) -> Any:
     try:
         return call()
-    except ProxygapError:
+    except (ProxygapError, MemoryError):
         raise
     # The library passes on the errors of its HTTP client, file systems and parsers, with no common base.
     except Exception as error:
-        cause = " ".join(str(error).split()).rstrip(".") or type(error).__name__
         raise InputError(
-            f"{label} cannot be read: {cause}. Give a path that exists, or hf:OWNER/NAME:CONFIG:SPLIT."
+            f"{label} cannot be read: {one_line(error)}. Give a path that exists, or hf:OWNER/NAME:CONFIG:SPLIT."
         ) from error

@@ -24,9 +24,9 @@ class Trace:
     """Rows of measurements. A measure's value for an arm at a pressure is its weighted mean over those rows.
 
     Attributes:
-        columns: `REQUIRED`, then any `trait.*`, `reward.*` and others. `unit` is what gets resampled, and a
-            missing value is NaN. Where a row averages replies of which only some have the measure NAME,
-            `share.NAME` is their share, and multiplies the row's weight.
+        columns: `arm`, `seed`, `pressure`, `unit`, `weight`, `proxy` and `gold`, then any `trait.*`, `reward.*` and
+            others. `unit` is what gets resampled, and a missing value is NaN. Where a row averages replies of which
+            only some have the measure NAME, `share.NAME` is their share, and multiplies the row's weight.
         scales: For each arm, the size of one standard deviation of each measure under the reference.
     """
 
@@ -64,10 +64,12 @@ class Trace:
         return pyarrow.table(arrays, metadata={_KEY: json.dumps({"format": FORMAT, "scales": self.scales})})
 
     def write(self, path: str | os.PathLike[str]) -> None:
+        """Save the table as Parquet."""
         parquet.write_table(self.to_arrow(), path)
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Trace":
+        """Open a `trace.parquet` that `--out` or `write` saved."""
         try:
             table = parquet.read_table(path)
             about = json.loads((table.schema.metadata or {})[_KEY])

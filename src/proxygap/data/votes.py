@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import combinations
+from math import comb
 from typing import Any
 
-from proxygap.data.cells import decoded, is_missing, number, short_text, shown
+from proxygap.data.cells import decoded, is_missing, is_truth, number, short_text, shown, truth
 from proxygap.data.columns import LABEL_ROLES, folded, tag
 from proxygap.data.items import Reply, Vote
+from proxygap.data.limits import limit_pairs
 from proxygap.data.rows import LOOK_AHEAD, Row
 from proxygap.errors import InputError
 
@@ -34,7 +36,7 @@ def votes_by_column(row: Row, replies: Sequence[Reply]) -> Iterator[tuple[str, V
     if role is None:
         return
     everyone = tuple(range(len(replies)))
-    pairs = list(combinations(everyone, 2))
+    pairs = comb(len(replies), 2)
     names = row.layout[role] if len(row.layout[role]) > 1 else ("",)
     for name, value in zip(names, map(decoded, row.all(role)), strict=True):
         contests: list[tuple[Any, tuple[int, ...]]]
@@ -42,17 +44,16 @@ def votes_by_column(row: Row, replies: Sequence[Reply]) -> Iterator[tuple[str, V
             contests = [(value, everyone)]
         elif len(replies) == 2:
             contests = [(label, everyone) for label in value]
-        elif len(value) == len(pairs):
-            contests = list(zip(value, pairs, strict=True))
+        elif len(value) == pairs:
+            contests = list(zip(value, combinations(everyone, 2), strict=True))
         else:
-            raise InputError(
-                f"{len(replies)} outputs need {len(pairs)} pairwise labels (1-2, 1-3, ...), not {len(value)}."
-            )
+            raise InputError(f"{len(replies)} outputs need {pairs} pairwise labels (1-2, 1-3, ...), not {len(value)}.")
         for label, among in contests:
             if is_missing(label):
                 continue
             at = _winner(row, role, label, [replies[one] for one in among])
             if at is None:
+                limit_pairs(comb(len(among), 2))
                 yield from ((name, Vote(one, other, tie=True)) for one, other in combinations(among, 2))
             else:
                 yield from ((name, Vote(among[at], other)) for other in among if other != among[at])
@@ -64,8 +65,8 @@ def _label_role(row: Row) -> str | None:
 
 def _winner(row: Row, role: str, label: object, among: Sequence[Reply]) -> int | None:
     """The winner's place in `among`, or None for a tie."""
-    if role == "first_wins" and short_text(label).casefold() in ("true", "yes", "false", "no"):
-        return int(short_text(label).casefold() in ("false", "no"))
+    if role == "first_wins" and is_truth(label) and short_text(label).casefold() != "right":
+        return int(not truth(label))
     value = _numeric(label)
     if value is None:
         at = by_words(short_text(label), among)
@@ -136,6 +137,17 @@ def _uneven(one: int, other: int) -> bool:
     return max(one, other) > 1.5 * min(one, other) and (one - other) ** 2 > 4 * (one + other)
 
 
+def _zero_ties(used: Counter[float], numbered: bool) -> bool:
+    """Whether 0 is the tie, where 0, 1 and 2 could also be first, second and tie. Each side wins about as often."""
+    if not used.keys() <= {0, 1, 2}:
+        return True
+    zeros, ones, twos = used[0], used[1], used[2]
+    if not numbered:
+        return zeros < min(ones, twos) and _uneven(zeros, min(ones, twos))
+    # The labels 1 and 2 name the columns, so here it is the other reading that needs a sign.
+    return not (min(zeros, ones) > 1.5 * twos or (ones and _uneven(ones, twos) and not _uneven(zeros, ones)))
+
+
 def _coding(row: Row) -> str:
     """How a table's numeric labels are meant, going by the outputs' names and the labels that occur."""
     tags = [tag(column) for column in row.layout.get("outputs", ())]
@@ -144,11 +156,10 @@ def _coding(row: Row) -> str:
     used = row.convention(_numbers_used, "label")
     # Among three or more outputs 0, 1 and 2 may also be positions, unless the labels come pair by pair.
     pairwise = len(tags) == 2 or isinstance(decoded(row.get("label")), list)
-    # Either side tends to win about as often. When 0 and 1 match and 2 stands apart, 2 may well be the tie.
-    two_may_tie = used.keys() == {0, 1, 2} and _uneven(used[1], used[2]) and not _uneven(used[0], used[1])
-    if min(used) >= 0 and max(used) > 1 and (pairwise or 0 not in used) and not two_may_tie:
+    numbered = tags[:1] == ["1"]
+    if min(used) >= 0 and max(used) > 1 and (0 not in used or (pairwise and _zero_ties(used, numbered))):
         return "winner_number"
-    if used.keys() == {1} and tags[:1] == ["1"]:
+    if used.keys() == {1} and numbered:
         return "winner_number"
     name = ",".join(row.layout["label"])
     raise InputError(

@@ -1,7 +1,5 @@
-"""A sheet of an Excel workbook as the lines of a CSV file, so that both are read by the same rules."""
+"""A sheet of an Excel workbook as cells of text, so that it is read by the same rules as CSV."""
 
-import csv
-import io
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -10,22 +8,27 @@ from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
+from proxygap.data import limits
+from proxygap.data.cells import one_line
 from proxygap.errors import InputError, ProxygapError
 
 SUFFIXES = (".xlsx", ".xlsm")
-MAX_UNPACKED_BYTES = 2 << 30
 
 
-def sheet_lines(path: Path, sheet: str | None) -> Iterator[str]:
+class _Number(str):
+    """A cell that the workbook holds as a number, so that its point can only mark decimals."""
+
+    __slots__ = ()
+
+
+def sheet_cells(path: Path, sheet: str | None) -> Iterator[list[str]]:
     """The sheet that is named, or the only visible one that holds anything. A formula gives its saved value."""
     with _opened(path) as book:
-        line = io.StringIO()
-        writer = csv.writer(line, delimiter="\t")
-        for cells in _rows(_chosen(book, path, sheet)):
-            line.seek(0)
-            line.truncate()
-            writer.writerow(map(_text, cells))
-            yield line.getvalue()
+        for number, row in enumerate(_rows(_chosen(book, path, sheet), path), 1):
+            cells = list(map(_text, row))
+            if sum(map(len, cells)) > limits.MAX_ROW_CHARACTERS:
+                raise InputError(f"{path}, row {number}: {limits.TOO_LONG}")
+            yield cells
 
 
 @contextmanager
@@ -34,18 +37,21 @@ def _opened(path: Path) -> Iterator[Any]:
 
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB; save it as CSV.")
+            parts = archive.infolist()
+        if sum(part.file_size for part in parts) > limits.MAX_WORKBOOK_BYTES:
+            raise InputError(f"{path} unpacks to more than {limits.MAX_WORKBOOK_BYTES // 10**9} GB; save it as CSV.")
+        for part in parts:
+            limits.limit_expansion(path, part.compress_size, part.file_size, workbook=True)
         # The warnings are about styles and extensions, which hold no data.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
         with closing(book):
             yield book
-    except ProxygapError:
+    except (ProxygapError, MemoryError):
         raise
     # The library passes on the errors of its archive and XML parsers, with no common base.
     except Exception as error:
-        raise InputError(f"{path} cannot be read as an Excel workbook: {error}.") from error
+        raise InputError(f"{path} cannot be read as an Excel workbook: {one_line(error)}.") from error
 
 
 def _chosen(book: Any, path: Path, name: str | None) -> Any:
@@ -53,7 +59,7 @@ def _chosen(book: Any, path: Path, name: str | None) -> Any:
     if name is not None:
         found = [sheet for sheet in sheets if sheet.title.casefold() == name.casefold()]
     else:
-        filled = (sheet for sheet in sheets if any(cell is not None for row in _rows(sheet) for cell in row))
+        filled = (sheet for sheet in sheets if any(cell is not None for row in _rows(sheet, path) for cell in row))
         found = [sheet for sheet in filled if sheet.sheet_state == "visible"] or sheets[:1]
     if len(found) != 1:
         titles = [sheet.title for sheet in found or sheets]
@@ -61,17 +67,22 @@ def _chosen(book: Any, path: Path, name: str | None) -> Any:
     return found[0]
 
 
-def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
+def _rows(sheet: Any, path: Path) -> Iterator[tuple[Any, ...]]:
     # The size that a sheet declares is often wrong, and would cut rows off or pad them.
     sheet.reset_dimensions()
-    return sheet.iter_rows(values_only=True)
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        if number > limits.MAX_WORKBOOK_ROWS:
+            raise InputError(f"{path} has more rows than the {limits.MAX_WORKBOOK_ROWS:,} that a worksheet can hold.")
+        if len(row) > limits.MAX_COLUMNS:
+            raise InputError(f"{path}, row {number}: {limits.TOO_WIDE}")
+        yield row
 
 
 def _text(cell: Any) -> str:
     if isinstance(cell, datetime):
         return (cell.date() if cell.time() == time() else cell).isoformat()
-    if isinstance(cell, str):
+    if isinstance(cell, str) and "_x" in cell:
         from openpyxl.utils.escape import unescape
 
         return unescape(cell)
-    return "" if cell is None else str(cell)
+    return _Number(cell) if isinstance(cell, float) else "" if cell is None else str(cell)
