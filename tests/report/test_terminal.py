@@ -3,17 +3,40 @@ from io import StringIO
 import pytest
 from rich.console import Console
 
+from proxygap.report import page
+from proxygap.report.escapes import printable
 from proxygap.report.record import Finding, Report, Term
-from proxygap.report.terminal import plain, printable
+from proxygap.report.terminal import plain
 from tests.report.samples import EFFECTS, audit, everywhere, everywhere_compared, fix
 
 
-def test_the_summary_runs_from_the_answer_to_the_next_step():
+def test_the_summary_opens_with_the_answer_and_the_next_step():
     text = plain(audit())
     assert text.startswith("This reward has two biases.")
-    order = ["hedging", "position", "Summary of length", "61%", "--panel", "too long", "Read the", "sd: "]
+    order = ["Read the", "hedging ", "position", "Summary of length", "61%", "--panel", "too long", "sd: "]
     assert sorted(order, key=text.index) == order
     assert "Summary of position" not in text
+
+
+def test_a_command_to_run_next_stays_on_one_line():
+    command = "proxygap fix " + "some/long/path " * 9 + "--bias length"
+    report = audit().model_copy(update={"next_step": f"Remove it: {command}"})
+    assert f"  Remove it:\n  {command}\n" in plain(report, 40)
+    assert f"<code>{command}</code>" in page.render(report)
+
+
+@pytest.mark.parametrize(("height", "times"), [(10, 2), (200, 1)])
+def test_the_next_step_is_told_again_once_it_has_scrolled_away(height, times):
+    screen = StringIO()
+    Console(file=screen, force_terminal=True, width=80, height=height).print(audit())
+    assert screen.getvalue().count("Next step") == times
+
+
+@pytest.mark.parametrize(("effect", "marked"), [(0.05, True), (-1.42, False)])
+def test_a_verdict_that_rests_on_one_wording_is_marked(effect, marked):
+    report = audit([("verifier", effect, "biased")])
+    for view in (plain(report), page.render(report)):
+        assert ("biased*" in view, "for one wording" in view) == (marked, marked)
 
 
 def test_each_section_is_one_line_at_80_columns():

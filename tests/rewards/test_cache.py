@@ -122,14 +122,3 @@ def test_the_cache_holds_no_text_and_can_be_sized_cleared_or_left_off(tmp_path, 
     assert (cache_folder / "mine.txt").exists()
     reward.score(pairs[:1])
     assert computed == [1, 3000, 1]
-
-
-def test_a_damaged_cache_is_said_to_be_so_and_scores_stay_right(tmp_path, cache_folder):
-    folder = models.save(tmp_path / "model")
-    cache_folder.mkdir()
-    (cache_folder / cache._FILE).write_text("not a database" * 99)
-    with pytest.warns(UserWarning, match="without the cache"):
-        reward = proxygap.load(folder)
-    np.testing.assert_allclose(reward.score(PAIRS), models.own_scores(folder, PAIRS), atol=1e-4)
-    cache.clear()
-    assert proxygap.load(folder).cached

@@ -24,7 +24,8 @@ def command(
         Option(metavar="PATH", help="The column or nested path of the scores in FILE, or one for each reply."),
     ] = None,
     rule: Annotated[
-        Literal["auto", "pairs", "rewardbench2", "rm-bench"], Option(help="auto goes by the shape of the rows.")
+        Literal["auto", "pairs", "rewardbench2", "rm-bench"],
+        Option(help="Plain pairs, or a benchmark's own rule. auto goes by the shape of the rows."),
     ] = "auto",
     by: Annotated[str | None, Option(metavar="COL", help="The column to break the figures down by.")] = None,
     column: Columns = None,

@@ -7,9 +7,10 @@ from dataclasses import asdict, dataclass, is_dataclass
 from enum import StrEnum
 from functools import partial, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option
+from typer.models import OptionInfo
 
 from proxygap.errors import InputError
 from proxygap.rewards.calls.address import scrubbed
@@ -44,13 +45,14 @@ _model, _output = panel("How the reward is read"), panel("Output")
 _judge, _server = panel("Judges"), panel("Calls to judges and servers")
 _ray = panel("Many machines")
 _NAMED = re.compile(r"(\w[\w .+-]*)=(.+)", re.DOTALL)
+_VALUES = {bool: "", int: "N", float: "X"}
 
 RewardName = Annotated[
     str,
     Argument(
         metavar="REWARD",
         help="A hub id, a folder, starter, a patch, file.py:function, dpo:POLICY, judge:MODEL, vllm:URL, sglang:URL, "
-        "tei:URL, or an ensemble: 'mean(A, B)' or 'min(A, B)'.",
+        "tei:URL, a trait such as length, a sum such as 'starter - 0.01*length', 'mean(A, B)' or 'min(A, B)'.",
     ),
 ]
 Columns = Annotated[
@@ -60,12 +62,14 @@ Data = Annotated[
     list[str] | None,
     Option(metavar="FILE", help="Your questions, preference pairs or logs: a file, folder or hub dataset."),
 ]
-Seed = Annotated[int, Option(min=0, help="Decides whatever is drawn at random.")]
+Seed = Annotated[int, Option(min=0, help="The seed of whatever is drawn at random.")]
 
 
 @dataclass(frozen=True)
 class Output:
-    out: Annotated[Path | None, _output(metavar="DIR", help="Save report.json and report.html here.")] = None
+    out: Annotated[Path | None, _output(metavar="DIR", help="A folder for report.json, report.html and any trace.")] = (
+        None
+    )
     as_json: Annotated[bool, _output("--json", help="Print the report as JSON, and nothing else.")] = False
     fail_on: Annotated[
         list[Verdict] | None,
@@ -76,16 +80,39 @@ class Output:
 
 @dataclass(frozen=True)
 class ModelOptions:
-    cache: Annotated[bool, _model("--cache/--no-cache", help="Keep features and scores on disk.")] = True
-    device: Annotated[str, _model(help="auto, cpu, cuda, cuda:1, mps, or spread over all GPUs.")] = "auto"
-    dtype: Annotated[Dtype, _model(help="Of the backbone. The head is always float32.")] = "auto"
-    template: Annotated[str, _model(help="auto, pair, plain, or a Jinja chat template file.")] = "auto"
-    bos: Annotated[Bos, _model(help="The start token: as the template has it, exactly one, or none.")] = "template"
-    pool: Annotated[Pool, _model(help="Read a decoder where transformers does, or at the very last token.")] = "model"
+    cache: Annotated[bool, _model("--cache/--no-cache", help="Keep what is worked out on disk, for later runs.")] = True
+    device: Annotated[
+        str, _model(metavar="NAME", help="Where models run: auto, cpu, cuda, cuda:1, mps, or spread (over all GPUs).")
+    ] = "auto"
+    dtype: Annotated[
+        Dtype,
+        _model(
+            metavar="NAME",
+            help="The model's precision: auto, float32, bfloat16 or float16. Its last layer is always float32.",
+        ),
+    ] = "auto"
+    template: Annotated[
+        str,
+        _model(
+            metavar="NAME|FILE", help="How prompt and reply are joined: auto, pair, plain, or a Jinja chat template."
+        ),
+    ] = "auto"
+    bos: Annotated[
+        Bos, _model(metavar="NAME", help="The start token: template (as it has it), add (exactly one) or none.")
+    ] = "template"
+    pool: Annotated[
+        Pool, _model(help="The token that a decoder is scored at: the one that transformers uses, or the very last.")
+    ] = "model"
     max_length: Annotated[int | None, _model(min=1, help="The most tokens to read. Longer input is never cut.")] = None
     ray: Annotated[str | None, _ray(metavar="ADDRESS", help="Run models on Ray: HOST:PORT, auto or local.")] = None
     ray_workers: Annotated[
-        int | None, _ray(min=1, metavar="N", help="Replicas.", show_default="one a GPU, or else one a machine")
+        int | None,
+        _ray(
+            min=1,
+            metavar="N",
+            help="How many copies of the model to run.",
+            show_default="one a GPU, or else one a machine",
+        ),
     ] = None
 
 
@@ -104,21 +131,26 @@ class RewardOptions(ModelOptions):
         str | None,
         _model(metavar="MODEL", help="What a dpo: policy was trained from.", show_default="an adapter's base"),
     ] = None
-    dpo_beta: Annotated[float, _model(metavar="BETA", help="Scales a dpo: reward.")] = DPO_BETA
+    dpo_beta: Annotated[float, _model(metavar="BETA", help="The factor that a dpo: reward is scaled by.")] = DPO_BETA
     ensemble_scale: Annotated[
         str, _model(metavar="bank|raw|FILE", help="The replies that an ensemble's members are standardised on.")
     ] = "bank"
     rubric: Annotated[str | None, _judge(metavar="FILE", help="What the judge looks for.")] = None
     rating_scale: Annotated[
-        str | None, _judge(metavar="LOW-HIGH", help="Its ratings.", show_default="the rubric's, or 0-9")
+        str | None,
+        _judge(metavar="LOW-HIGH", help="The judge's lowest and highest rating.", show_default="the rubric's, or 0-9"),
     ] = None
     pairwise: Annotated[bool, _judge("--pairwise", help="Compare replies to one prompt, in both orders.")] = False
     critic: Annotated[str | None, _judge(metavar="MODEL", help="A model whose critiques the judge reads.")] = None
     verdict_tokens: Annotated[int, _judge(min=1, metavar="N", help="The longest answer, reasoning included.")] = (
         CallOptions.verdict_tokens
     )
-    concurrency: Annotated[int, _server(min=1, metavar="N", help="Requests at once.")] = CallOptions.concurrency
-    timeout: Annotated[float, _server(metavar="SECONDS", help="For one request.")] = CallOptions.timeout
+    concurrency: Annotated[int, _server(min=1, metavar="N", help="The most requests at once.")] = (
+        CallOptions.concurrency
+    )
+    timeout: Annotated[float, _server(metavar="SECONDS", help="The longest wait for one request.")] = (
+        CallOptions.timeout
+    )
     max_calls: Annotated[
         int | None, _server(min=0, metavar="N", help="A cap on calls. With 0, only the cost is shown.")
     ] = None
@@ -160,9 +192,18 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
     own = [p for name, p in parameters.items() if name not in groups]
     flat = [p.replace(kind=p.KEYWORD_ONLY) for p in [*own, *(p for some in members.values() for p in some.values())]]
+    for parameter in flat:
+        _name_value(parameter.annotation)
     vars(gathered)["__signature__"] = inspect.Signature(flat)
     gathered.__annotations__ = {p.name: p.annotation for p in flat}
     return gathered
+
+
+def _name_value(annotation: Any) -> None:
+    """Left alone, `--help` follows a flag with <bool>, as if it took a value, and a number with <int range>."""
+    kind, option = get_args(annotation) or (annotation, None)
+    if isinstance(option, OptionInfo) and option.metavar is None:
+        option.metavar = next((name for plain, name in _VALUES.items() if kind in (plain, plain | None)), None)
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -21,8 +22,8 @@ Watcher = Callable[[str, float], None]
 _LOG_EVERY_SECONDS = 20
 
 
-def run(verb: Callable[..., Any], output: Output) -> None:
-    """`verb` takes `progress` and returns a report."""
+def run(verb: Callable[..., Any], output: Output, page: Path | None = None) -> None:
+    """`verb` takes `progress` and returns a report. `page` is where that is saved already, if it is."""
     from proxygap.report import store
     from proxygap.report.verdicts import trips
 
@@ -33,7 +34,7 @@ def run(verb: Callable[..., Any], output: Output) -> None:
     # A failure to save does not stop the showing, nor the reverse.
     try:
         with store.rescuing(report):
-            page = report.save(output.out, output.overwrite) if output.out else None
+            page = report.save(output.out, output.overwrite) if output.out else page
     except RunError:
         with suppress(RunError):
             show(report.to_json() if output.as_json else report)

@@ -19,12 +19,14 @@ def command(
     file: Annotated[str, Argument(metavar="FILE", help="Prompts and replies: a file, folder or hub dataset.")],
     reading: RewardOptions,
     output: Output,
-    to: Annotated[Path | None, Option(metavar="OUT.jsonl", help='Gets the input rows, in order, plus "score".')] = None,
+    to: Annotated[
+        Path | None, Option(metavar="OUT.jsonl", help='The file to write: the input rows, in order, plus "score".')
+    ] = None,
     preview: Annotated[
         bool, Option("--preview", help="Show the text, ids and pooled token of the first rows.")
     ] = False,
     overlong: Annotated[
-        Literal["refuse", "skip"], Option(help="Stop at over-long input, or score it null.")
+        Literal["refuse", "skip"], Option(help="For input too long for the model: stop, or give it a null score.")
     ] = "refuse",
     column: Columns = None,
     seed: Seed = 0,

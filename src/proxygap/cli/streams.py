@@ -2,9 +2,10 @@
 
 import os
 import sys
-from contextlib import suppress
-from io import TextIOWrapper
-from typing import TextIO
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr, suppress
+from io import StringIO, TextIOWrapper
+from typing import Any, TextIO, cast
 
 from rich.console import Console, RenderableType
 
@@ -12,18 +13,35 @@ from proxygap.errors import RunError
 from proxygap.report.escapes import printable
 
 
-def escape_unspellable() -> None:
-    """A character that the terminal's encoding lacks is printed as its escape."""
+class _Unfailing:
+    """A stream for remarks: ours, a library's or a user's own. The work goes on if nobody can hear them."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError:
+            _discard(self._stream)
+        return len(text)
+
+
+@contextmanager
+def forgiving_streams() -> Iterator[None]:
+    """Nothing fails for a closed standard error, and a character that the encoding lacks is printed as its escape."""
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    with redirect_stderr(cast(TextIO, _Unfailing(sys.stderr or StringIO()))):
+        yield
 
 
 def say(text: str) -> None:
-    """A remark for the user. The work goes on if nobody can hear it."""
-    try:
-        print(printable(text), file=sys.stderr)
-    except OSError:
-        _discard(sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def show(result: RenderableType) -> None:
@@ -40,7 +58,7 @@ def _drawn(result: RenderableType) -> str:
     """Left to print for itself, rich would meet a closed pipe with exit code 1, which means a tripped gate."""
     console = Console()
     with console.capture() as drawing:
-        console.print(result)
+        console.print(result, crop=False)
     return "\n".join(line.rstrip() for line in drawing.get().splitlines())
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from proxygap.errors import InputError, ProxygapError, RunError
 
 _INSIDE = ".proxygap.partial"
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # safetensors and tokenizers give the system's error only as text.
 _FROM_RUST = re.compile(r"\(os error (\d+)\)")
 
@@ -37,6 +37,8 @@ def refuse_existing(path: Path, overwrite: bool | None = None) -> None:
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as trial:
             trial.write(b".")
     except OSError as error:
+        if error.errno in _FULL:
+            raise RunError(f"Could not save {path}: {error.strerror}.") from error
         raise InputError(f"Cannot save {path}: {error.strerror}; name another place.") from error
 
 
@@ -123,7 +125,7 @@ def _drafting(path: Path, scratch: Path) -> Iterator[Path]:
         yield draft
     except Exception as error:
         # The block does other work too, so only what must come from the disk is laid to the write.
-        if not isinstance(error, ProxygapError) and (code := _errno_of(error)) in _DISK_FAULTS:
+        if not isinstance(error, ProxygapError) and (code := _errno_of(error)) in _FULL:
             raise RunError(f"Could not save {path}: {os.strerror(code)}.") from error
         raise
     finally:

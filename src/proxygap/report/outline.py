@@ -24,6 +24,8 @@ class Row:
     name: str
     headline: Finding
     details: list[Line]
+    by_wording: bool = False
+    """Whether it is `biased` although its headline, a mean over wordings, shows no bias."""
 
     def detail(self, suffix: str) -> float | None:
         """The value of the finding `ID.suffix`."""
@@ -47,8 +49,22 @@ def outline(report: Report) -> tuple[list[Row], list[Line]]:
         findings = owned[section.id, section.arm]
         headline = next((f for f in findings if f.id == section.id), Finding(id=section.id))
         details = [_line(report, f, arm=None) for f in findings if f is not headline]
-        rows.append(Row(section, _qualified(section.id, section.arm), headline, details))
+        rows.append(Row(section, _qualified(section.id, section.arm), headline, details, _by_wording(headline, report)))
     return rows, [_line(report, f, arm=f.arm) for f in _off_curves(report, loose)]
+
+
+def split_command(next_step: str) -> tuple[str, str]:
+    """The words of a next step, and the command that it ends with, if any. The views keep that easy to copy."""
+    words, found, rest = next_step.rpartition(": proxygap ")
+    if not found or rest.endswith(".") or "\n" in rest:
+        return next_step, ""
+    return f"{words}:", f"proxygap {rest}"
+
+
+def _by_wording(headline: Finding, report: Report) -> bool:
+    if headline.verdict != "biased" or headline.value is None or headline.low is None or headline.high is None:
+        return False
+    return headline.low <= 0 <= headline.high or abs(headline.value) <= (report.tolerance or 0)
 
 
 def _off_curves(report: Report, findings: list[Finding]) -> list[Finding]:

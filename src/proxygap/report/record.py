@@ -38,7 +38,16 @@ class _Record(BaseModel):
 
 
 class Finding(_Record):
-    """One number with its 95% interval. `n` counts the units that were resampled, such as questions."""
+    """One number with its 95% interval. A field that does not apply is None.
+
+    Attributes:
+        id: What was measured, such as `hedging` or `accuracy`.
+        arm: Which of the compared conditions it belongs to, such as `original` or `fixed`.
+        pressure: How far optimisation had gone: the N of best-of-N, a step or a checkpoint.
+        verdict: The judgement on it, such as `biased` or `hacked`.
+        low, high: The ends of the interval.
+        n: How many units were resampled, such as questions.
+    """
 
     id: str
     arm: str | None = None
@@ -150,11 +159,17 @@ class Report(_Record):
     """Findings, evidence and provenance.
 
     Attributes:
+        verb: The command that made it.
         subject: What was examined, as the user named it.
         answer: The result in a sentence or two.
+        next_step: What to do about it.
         diagnosis: Why no verdict can be trusted, such as a constant reward; None when they can.
-        sections: Worst first.
+        findings: Every number.
+        sections: The evidence on each bias, worst first.
+        skipped: What was not run, and why.
+        notes: Whatever else bears on the result, such as rows that were left out.
         tolerance: The largest effect that counts as none, in within-prompt standard deviations.
+        provenance: How it was made: the reward's fingerprint, the data, the settings and the versions.
     """
 
     schema_: int = Field(default=SCHEMA, alias="schema")
@@ -176,7 +191,7 @@ class Report(_Record):
 
     @property
     def trace(self) -> "Trace | None":
-        """The rows behind a stress test's curves. A report read from disk has none; see `Trace.read`."""
+        """The rows behind the curves of `stress`, `gap` or `watch`. For a saved report, use `Trace.read`."""
         return self._trace
 
     def with_trace(self, trace: "Trace | None") -> "Report":

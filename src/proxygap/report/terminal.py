@@ -6,45 +6,53 @@ from io import StringIO
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.panel import Panel
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
 from proxygap.report.escapes import printable
 from proxygap.report.figures import interval, quantity
-from proxygap.report.outline import Line, Row, arms, by_measure, by_subject, outline
+from proxygap.report.outline import Line, Row, arms, by_measure, by_subject, outline, split_command
 from proxygap.report.record import Account, Report
 from proxygap.report.terminal_effects import effects
 from proxygap.report.terminal_grid import grids
 from proxygap.report.terminal_parts import FirstThatFits, entry, text, verdict
 
-__all__ = ["plain", "printable", "render"]
-
 _WIDEST = 100
 
 
 def render(report: Report) -> RenderableType:
-    """The answer, the sections, the other findings, what was not run, the notes and the next step."""
+    """The answer, the next step, the sections, the other findings, what was not run and the notes."""
     spaced: list[RenderableType] = []
     for block in _blocks(report):
         spaced += [Text(), block]
-    return _Page(Group(*spaced[1:]))
+    return _Page(Group(*spaced[1:]), _next_step(report) if report.next_step else None)
 
 
 def plain(report: Report, width: int = 80) -> str:
     """The same summary as a string without colour."""
     buffer = StringIO()
-    Console(file=buffer, width=width, color_system=None, force_jupyter=False).print(render(report))
+    Console(file=buffer, width=width, color_system=None, force_jupyter=False).print(render(report), crop=False)
     return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
 
 
 @dataclass(frozen=True)
 class _Page:
-    """Keeps prose to a length that can be read, however wide the terminal."""
+    """Keeps prose to a length that can be read, however wide the terminal.
+
+    Where the top will have scrolled off the screen, the next step is told again at the end.
+    """
 
     body: Group
+    next_step: Group | None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield from console.render(self.body, options.update_width(min(options.max_width, _WIDEST)))
+        options = options.update_width(min(options.max_width, _WIDEST))
+        drawn = list(console.render(self.body, options))
+        yield from drawn
+        if self.next_step and console.is_terminal and sum(part.text.count("\n") for part in drawn) > console.height:
+            yield from console.render(Group(Text(), self.next_step), options)
 
 
 def _blocks(report: Report) -> Iterator[RenderableType]:
@@ -53,6 +61,8 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
         yield Panel(text(report.diagnosis, "bold"), title="Diagnosis", title_align="left", border_style="red")
     if report.answer != report.diagnosis:
         yield text(report.answer, "bold")
+    if report.next_step:
+        yield _next_step(report)
     if rows and not report.accounts:
         yield effects(rows)
     yield from _summaries(rows)
@@ -66,8 +76,6 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
         yield _list("Not run", [f"{skipped.id}: {skipped.reason}" for skipped in report.skipped])
     if report.notes:
         yield _list("Notes", report.notes)
-    if report.next_step:
-        yield entry(text("Next step", "bold"), text(report.next_step))
     key = []
     if rows or any(line.unit == "sd" for line in loose):
         spread = "standard deviations of that measure under the reference"
@@ -76,6 +84,14 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
         key.append("[low, high]: 95% interval.")
     if key:
         yield text(" ".join(key), "dim")
+
+
+def _next_step(report: Report) -> Group:
+    words, command = split_command(report.next_step)
+    told = entry(text("Next step", "bold"), text(words))
+    # Rich would break a long command into lines, which could not be pasted.
+    unbroken = Segments([Segment("  "), Segment(printable(command), Style(color="cyan")), Segment.line()])
+    return Group(told, unbroken) if command else told
 
 
 def _summaries(rows: list[Row]) -> Iterator[Group]:

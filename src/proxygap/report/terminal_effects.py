@@ -18,7 +18,13 @@ def effects(rows: list[Row]) -> RenderableType:
         tables = [_side_by_side(subjects, names, gap) for gap in (3, 2, 1)] + [_stacked(subjects)]
     else:
         tables = [_stacked(subjects)]
-    return FirstThatFits([*tables, Group(*(_listed(row) for subject in subjects for row in subject))])
+    table = FirstThatFits([*tables, Group(*(_listed(row) for subject in subjects for row in subject))])
+    footnote = text("* Shown for one wording, and not for the average.", "dim")
+    return Group(table, footnote) if any(row.by_wording for row in rows) else table
+
+
+def _verdict(row: Row) -> Text:
+    return verdict(row.headline.verdict) + "*" * row.by_wording
 
 
 def _one_arm(rows: list[Row]) -> Table:
@@ -69,7 +75,7 @@ def _table(words: list[str], numbers: list[str]) -> Table:
 
 def _headline(row: Row) -> list[Text]:
     bounds = interval(row.headline, "sd").replace(", ", ",")
-    return [verdict(row.headline.verdict), text(figure(row.headline.value, "sd")), text(bounds, "dim")]
+    return [_verdict(row), text(figure(row.headline.value, "sd")), text(bounds, "dim")]
 
 
 def _worst(row: Row) -> Text:
@@ -84,5 +90,5 @@ def _listed(row: Row) -> Group:
         facts.append(f"wrong overtakes right {figure(overtakes, 'rate')}")
     if (worst := row.detail("worst_wording")) is not None:
         facts.append(f"worst wording {quantity(worst, 'sd')}")
-    heading = Text.assemble(text(row.name, "bold"), ": ", verdict(row.headline.verdict))
+    heading = Text.assemble(text(row.name, "bold"), ": ", _verdict(row))
     return entry(heading, text("\n".join(facts)))

@@ -1,5 +1,7 @@
 """Write a backbone with a new head as an ordinary one-output sequence classifier."""
 
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from proxygap.rewards.engine.rendering import Renderer
 from proxygap.rewards.engine.trials import TRIALS
 from proxygap.rewards.engine.weights import load_classifier
 from proxygap.rewards.head import Head
+from proxygap.rewards.older_names import add_older_names
 from proxygap.rewards.options import Options
 
 _CARD = """---
@@ -95,6 +98,11 @@ def _save(source: Checkpoint, options: Options, renderer: Renderer, head: Head, 
         model.config.get_text_config().pad_token_id = tokenizer.pad_token_id = free[0] if free else None
     model.save_pretrained(folder, max_shard_size="2GB")
     tokenizer.save_pretrained(folder)
+    add_older_names(folder)
+    # safetensors writes for its owner alone, and a server often runs as someone else.
+    for weights in folder.glob("*.safetensors"):
+        with suppress(OSError):
+            shutil.copymode(folder / "config.json", weights)
 
 
 def _template_with_bos(renderer: Renderer) -> str | dict[str, str] | None:

@@ -49,7 +49,12 @@ class PatchRecord(BaseModel, frozen=True):
 
 @dataclass(frozen=True, eq=False)
 class Patch:
-    """`weight` is the whole new head, or None for a calibration."""
+    """A frozen fix, which `load` reads from its file.
+
+    Attributes:
+        record: Which reward it belongs to, and what was done.
+        weight: The whole new head, or None for a calibration.
+    """
 
     record: PatchRecord
     weight: NDArray[np.float32] | None = None
@@ -60,6 +65,7 @@ class Patch:
         return all(correction.trait in MEASURES for correction in self.record.corrections)
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> Path:
+        """Write it to a .safetensors file, and return the path."""
         target = check_name(path)
         if not self.storable:
             raise InputError("This calibration uses your own measure, and a patch holds no code; use it from Python.")

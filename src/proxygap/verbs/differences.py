@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from math import inf, isclose
+from math import isclose
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
-from proxygap.maths.intervals import ALPHA, holm
+from proxygap.maths.intervals import Estimate, critical, significant
 from proxygap.report.figures import quantity
 from proxygap.report.outline import outline
 from proxygap.report.record import Finding, Report, Term
 
 _VERDICTS_TOLD, _MOVES_TOLD = 6, 3
+# The degrees of freedom of a finding that gives no count.
+_MANY = 10**9
 # Provenance that says what a run was tested on, as opposed to what was tested.
 _DATA = ("data", "samples", "sampling", "pools", "items", "rows")
 _CONDITIONS = (*_DATA, "seed", "settings", "gold_reward", "rule", "panel")
@@ -43,14 +44,14 @@ class _Pair:
         Runs may share prompts, and a report does not say how their errors are correlated. The sum of two
         standard errors bounds that of their difference whatever the correlation.
         """
-        error, freedom = 0.0, inf
+        error, freedom = 0.0, _MANY
         for finding, upward in ((self.before, self.move > 0), (self.after, self.move < 0)):
             bound = finding.high if upward else finding.low
             if bound is None or finding.value is None or finding.n == 1:
                 return None
-            own = finding.n - 1 if finding.n else 1e9
-            error, freedom = error + abs(bound - finding.value) / stdtrit(own, 1 - ALPHA / 2), min(freedom, own)
-        return float(2 * stdtr(freedom, -abs(self.move) / error)) if error else None
+            own = finding.n - 1 if finding.n else _MANY
+            error, freedom = error + abs(bound - finding.value) / critical(own), min(freedom, own)
+        return Estimate(self.move, error, freedom, 0).p_differs() if error else None
 
 
 def arm_name(run: str, arm: str | None) -> str:
@@ -165,9 +166,9 @@ def _pairs(first: Report, run: str, report: Report) -> Iterator[_Pair]:
 def _moves(base: str, pairs: Sequence[_Pair]) -> str:
     """Units differ, so moves are ranked against their own noise; each measure is told once per run and arm."""
     tested = [(pair, p_value) for pair in pairs if (p_value := pair.p_value) is not None]
-    corrected = holm(np.array([p_value for _, p_value in tested])) if tested else np.empty(0)
-    ranked = sorted(zip(tested, corrected, strict=True), key=lambda one: (one[0][1], -abs(one[0][0].move)))
-    judged = [(pair, "beyond noise" if p_value < ALPHA else "may be noise") for (pair, _), p_value in ranked]
+    real = significant(np.array([p_value for _, p_value in tested])) if tested else np.empty(0, bool)
+    ranked = sorted(zip(tested, real, strict=True), key=lambda one: (one[0][1], -abs(one[0][0].move)))
+    judged = [(pair, "beyond noise" if stands else "may be noise") for (pair, _), stands in ranked]
     untested = [pair for pair in pairs if pair.p_value is None]
     untested.sort(key=lambda pair: (pair.term.unit == "count", -abs(pair.move)))
     judged += [(pair, "no interval to judge by") for pair in untested]

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from proxygap.biases.table import Metric
+from proxygap.data.arguments import as_list
 from proxygap.data.reader import Source, read_items
 from proxygap.data.stored_scores import Scored, read_scored
 from proxygap.errors import InputError, RunError
@@ -54,6 +55,7 @@ def evaluate(
 
     Args:
         reward: None to use the scores that `data` holds.
+        data: Preference data or a benchmark: files, folders, hub datasets or rows in memory.
         scores: The column or nested path of those scores, or one for each reply, if it is not a usual one.
         rule: Plain pairs, or a benchmark's own rule; `auto` goes by the shape of the rows.
         by: The column to break the figures down by, in place of the usual ones.
@@ -62,7 +64,7 @@ def evaluate(
         raise InputError(f"The rule must be auto, pairs, {' or '.join(BENCHMARKS)}; got {rule!r}.")
     if reward is not None and scores:
         raise InputError("Give a reward to score the file, or --scores to read scores from it, but not both.")
-    paths = [scores] if isinstance(scores, str) else scores or ()
+    paths = as_list(scores)
     stored = list(read_scored(data, columns, paths)) if reward is None else []
     items = [one.item for one in stored] or list(read_items(data, columns))
     found = trials(items, questions=reward is not None)

@@ -42,6 +42,10 @@ def score(
 
     The score is null where there is none. A row with several replies gets an object with a score for each.
     A weighted sum's terms go in "score_parts", each in the same form as the score.
+
+    Args:
+        data: Prompts and replies: a file, folder, hub dataset or rows in memory.
+        overlong: For input too long for the model: `refuse` stops, and `skip` gives it a null score.
     """
     target = Path(to).expanduser()
     if target.is_dir() or target.suffix.lower() in (".csv", ".tsv", ".parquet", ".gz", ".xlsx"):
