@@ -37,6 +37,7 @@ def test_two_workers_give_the_scores_of_one_process_though_one_is_killed(tmp_pat
             timeout=600,
         )
     assert done.returncode == 0, done.stderr
+    assert "core_worker.cc" not in done.stderr
     assert json.loads(done.stdout)["verb"] == "score"
     facts = json.loads((tmp_path / "facts.json").read_bytes())
     assert facts == {"addresses": ["127.0.0.1"], "api_server": False, "torch": False}

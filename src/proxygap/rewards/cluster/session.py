@@ -28,6 +28,8 @@ def connect(address: str) -> Any:
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
     # Ray would hold back repeated notices of dead workers, and print them at exit, after a report's JSON.
     os.environ.setdefault("RAY_DEDUP_LOGS", "0")
+    # Ray Data's own way of starting a worker makes Ray's core print a harmless error. Real ones reach us as exceptions.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     with needs_extra("ray"):
         import ray
 
