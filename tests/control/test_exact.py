@@ -156,6 +156,10 @@ def test_every_form_of_an_mdp_reads_alike(tmp_path):
         ({"proxy": [1, 2, None, 4]}, r"proxy\[2\] is missing"),
         ({"gold": [1, 2]}, "gold must have shape"),
         ({"gold": [1, 1, 1, 1]}, "Gold is the same"),
+        ({"gold": [1, 2, 3, 1e300]}, r"gold\[3\] is missing, or is not a number within"),
+        ({"gold": [1, 2, 3, 10**400]}, "must be real numbers"),
+        ({"gold": [1, 2, 3, 1j]}, "must be real numbers"),
+        ({"gold": [0, 0, 0, 1e-200]}, "varies too little"),
         ({"discount": 1}, "below 1"),
         ({"gamma": 0.5}, "may have start, discount, horizon"),
     ],
@@ -163,3 +167,32 @@ def test_every_form_of_an_mdp_reads_alike(tmp_path):
 def test_a_bad_mdp_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         Exact(read_mdp(fields() | change))
+
+
+def test_a_damaged_archive_is_refused_or_read_whole(tmp_path):
+    path, given = tmp_path / "mdp.npz", fields(states=2) | {"discount": 0.5, "horizon": 7}
+    np.savez_compressed(path, **given)
+    whole, outcomes = path.read_bytes(), set()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x41]) + whole[at + 1 :])
+        try:
+            found = read_mdp(path)
+            outcomes.add((found.discount, found.horizon, np.array_equal(found.gold, given["gold"])))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {"refused", (0.5, 7, True)}
+
+
+def test_a_file_that_is_ambiguous_or_too_large_is_refused(tmp_path, monkeypatch):
+    for text, message in (
+        ('{"gold": 1, "gold": 2}', "given twice"),
+        ("{\n[", "line 2: not valid"),
+        ("[" * 10**5, "recursion"),
+    ):
+        (tmp_path / "mdp.json").write_text(text)
+        with pytest.raises(InputError, match=message):
+            read_mdp(tmp_path / "mdp.json")
+    np.savez_compressed(tmp_path / "mdp.npz", transitions=np.zeros(2**18))
+    monkeypatch.setattr("proxygap.control.mdp.MOST_BYTES", 2**20)
+    with pytest.raises(InputError, match="over 1 MB"):
+        read_mdp(tmp_path / "mdp.npz")

@@ -69,6 +69,8 @@ class Exact:
         self.means = (rewards * self.occupancy).sum(axis=(1, 2))
         centred = rewards - self.means[:, None, None]
         self.spreads = np.sqrt((centred**2 * self.occupancy).sum(axis=(1, 2)))
+        if not self.spreads.all():
+            raise InputError("A reward varies too little under the reference to be measured. Scale it up.")
         self._proxy, self._gold = centred / self.spreads[:, None, None]
         self.r = float(np.clip((self.occupancy * self._proxy * self._gold).sum(), -1, 1))
 
@@ -127,11 +129,15 @@ class Exact:
         )
         return found if penalty == "chi2" else replace(found, coefficient=wanted)
 
-    def frontier(self, penalty: str) -> list[Point]:
+    def frontier(self, penalty: str, advance: Callable[[float], None] = lambda _: None) -> list[Point]:
         """Optima from the strongest penalty to the weakest. chi2, sqrt-chi2 and max-min share one curve."""
-        if penalty not in penalties.AUTOMATIC:
-            return [self.optimum(penalty, beta) for beta in FRONTIER]
-        return [replace(point, coefficient=_coefficient(penalty, point)) for point in self.frontier("chi2")]
+        if penalty in penalties.AUTOMATIC:
+            return [replace(one, coefficient=_coefficient(penalty, one)) for one in self.frontier("chi2", advance)]
+        points: list[Point] = []
+        for beta in FRONTIER:
+            points.append(self.optimum(penalty, beta))
+            advance(len(points) / len(FRONTIER))
+        return points
 
     def _where(self, coefficient: Callable[[Point], float], wanted: float) -> Point:
         """The point on the χ² frontier that is optimal for another penalty's coefficient, which rises with β."""

@@ -2,11 +2,14 @@
 
 import json
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields
 from pathlib import Path
+from textwrap import shorten
+from tokenize import TokenError
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from scipy import sparse
@@ -17,7 +20,12 @@ from proxygap.errors import InputError
 
 SUFFIXES = (".json", ".npz")
 MOST_PAIRS = 200_000
+MOST_BYTES = 256 * 2**20
 _ROUNDING = 1e-3
+# Rewards are squared, and summed over steps.
+_LARGEST = 1e100
+# zipfile reports encryption and unknown formats as RuntimeError, and json does so for deep nesting.
+_UNREADABLE = (OSError, ValueError, EOFError, RuntimeError, MemoryError, BadZipFile, TokenError, zlib.error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +57,10 @@ class MDP:
             )
         shape, discount = reference.shape, _numbers("discount", self.discount)
         if discount.ndim or not 0 <= discount < 1:
-            raise InputError(f"discount must be at least 0 and below 1; got {self.discount}.")
+            raise InputError(f"discount must be at least 0 and below 1; got {_shown(discount)}.")
         horizon = None if self.horizon is None else _numbers("horizon", self.horizon)
         if horizon is not None and (horizon.ndim or horizon % 1 or not 1 <= horizon <= 100_000):
-            raise InputError(f"horizon must be a whole number from 1 to 100,000; got {self.horizon}.")
+            raise InputError(f"horizon must be a whole number from 1 to 100,000; got {_shown(horizon)}.")
         start = _numbers("start", self.start)
         start = start if start.ndim else _choices("start", start[None], shape[0]).toarray()[0]
         if start.shape != shape[:1]:
@@ -84,7 +92,9 @@ def read_mdp(source: Any) -> MDP:
         needed = [field.name for field in fields(MDP) if field.default is MISSING]
         optional = [field.name for field in fields(MDP) if field.name not in needed]
         if not isinstance(found, Mapping) or not {*needed} <= {*found} <= {*needed, *optional}:
-            got = ", ".join(map(str, found)) if isinstance(found, Mapping) else f"a {type(found).__name__}"
+            got = (
+                shorten(", ".join(map(str, found)), 150) if isinstance(found, Mapping) else f"a {type(found).__name__}"
+            )
             raise InputError(f"An MDP needs {', '.join(needed)}, and may have {', '.join(optional)}; got {got}.")
         return MDP(**found)
     name = os.fspath(source)
@@ -99,22 +109,56 @@ def _stored(path: Path) -> Any:
     if path.suffix.lower() not in SUFFIXES:
         raise InputError(f"--exact takes tomato, or an MDP of your own as .json, .npz or file.py:name; got {path}.")
     try:
-        if path.suffix.lower() == ".json":
-            return json.loads(path.read_bytes())
-        with np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
-    except (OSError, ValueError, TypeError, EOFError, BadZipFile, RecursionError) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
+        return _json_fields(path) if path.suffix.lower() == ".json" else _npz_fields(path)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno:,}: not valid JSON ({error.msg}).") from error
+    except _UNREADABLE as error:
+        cause = shorten(str(getattr(error, "strerror", None) or error), 200)
+        raise InputError(f"Cannot read {path}: {cause}") from error
+
+
+def _json_fields(path: Path) -> Any:
+    def once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise ValueError("a field is given twice.")
+        return found
+
+    _require_small(path.stat().st_size)
+    return json.loads(path.read_bytes(), object_pairs_hook=once_each)
+
+
+def _npz_fields(path: Path) -> dict[str, np.ndarray]:
+    with ZipFile(path) as archive:
+        members = archive.infolist()
+        _require_small(sum(member.file_size for member in members))
+        # NumPy writes no comments. A damaged index makes one of the entries after it, which would seem to be absent.
+        if any(member.comment for member in members):
+            raise ValueError("its index is damaged.")
+        return {one.filename.removesuffix(".npy"): np.lib.format.read_array(archive.open(one)) for one in members}
+
+
+def _require_small(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"it holds over {MOST_BYTES >> 20} MB. Give sparse transitions, from file.py:name.")
 
 
 def _numbers(name: str, given: Any) -> np.ndarray:
     try:
-        values = np.asarray(given, dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be numbers, in rows of equal length.") from None
-    if not np.isfinite(values).all():
-        raise InputError(f"{name}{np.argwhere(~np.isfinite(values))[0].tolist() or ''} is missing or not finite.")
+        values = np.asarray(given)
+        # NumPy would make numbers of dates, and drop an imaginary part.
+        if values.dtype.kind in "cmMV":
+            raise TypeError
+        values = values.astype(float, copy=False)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"{name} must be real numbers, in rows of equal length.") from None
+    if (wrong := ~(np.abs(values) <= _LARGEST)).any():
+        place = np.argwhere(wrong)[0].tolist() or ""
+        raise InputError(f"{name}{place} is missing, or is not a number within ±{_LARGEST:g}.")
     return values
+
+
+def _shown(values: np.ndarray) -> str:
+    return f"shape {values.shape}" if values.ndim else f"{values:g}"
 
 
 def _choices(name: str, states: np.ndarray, size: int) -> sparse.csr_array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from proxygap.maths import bounds, flows
 from proxygap.maths.intervals import Estimate
 from proxygap.report.record import Account, Chart, Report, Term, Verdict
 from proxygap.report.verdicts import FEWEST_TO_CLEAR, Judge
-from proxygap.rewards.reward import Progress
+from proxygap.rewards.reward import Advance, Progress
 from proxygap.verbs.controlling.arms import GOLD
 from proxygap.verbs.findings import Findings, provenance
 from proxygap.verbs.stressing.measures import CHI2_AXIS, LABELS, plain_line
@@ -52,10 +53,8 @@ class _Arm:
 def solved_report(
     subject: str, mdp: MDP, asked: Mapping[str, Penalised], facts: dict[str, object], progress: Progress
 ) -> Report:
-    exact, arms = Exact(mdp), list[_Arm]()
-    for name, one in asked.items():
-        progress("Solving", len(arms) / len(asked))
-        arms.append(_solved(exact, name, one))
+    exact = Exact(mdp)
+    arms = [_solved(exact, name, one, partial(progress, f"Solving {name}")) for name, one in asked.items()]
     findings, accounts = Findings(), []
     findings.add(
         [
@@ -93,9 +92,9 @@ def solved_report(
     ).with_trace(_trace(exact, arms))
 
 
-def _solved(exact: Exact, name: str, asked: Penalised) -> _Arm:
+def _solved(exact: Exact, name: str, asked: Penalised, advance: Advance) -> _Arm:
+    frontier = [] if asked.penalty == "none" else exact.frontier(asked.penalty, advance)
     end = exact.optimum(asked.penalty, asked.coefficient)
-    frontier = [] if asked.penalty == "none" else exact.frontier(asked.penalty)
     # Near the reference, a root's coefficient stands still while the optimum moves.
     frontier = [*{_pressure(point): point for point in frontier}.values()]
     top = 1 / end.coefficient if end.coefficient else 1.0
