@@ -86,3 +86,12 @@ def test_both_bounds_hold_and_the_tight_one_is_attained():
         assert (tight > 0) == (paper > 0) == (r > bounds.least_correlation(gain, chi2))
         worst = r * proxy - np.sqrt((1 - r**2) / (chi2 - gain**2)) * (policy / reference - 1 - gain * proxy)
         assert policy @ worst == pytest.approx(tight, abs=1e-6)
+
+
+def test_ranks_left_out_of_a_large_poisson_draw_had_no_weight():
+    size, mean = 600, 300.0
+    draws = np.arange(1.0, size + 1)
+    whole = poisson.pmf(draws - 1, mean - 1) @ selection.best_of_n_by_rank(size, draws)
+    [found] = selection.best_of_poisson_by_rank(size, [mean], size)
+    assert not found[: size // 2].any()
+    assert found == pytest.approx(whole, abs=1e-12)

@@ -15,12 +15,13 @@ from proxygap.maths.intervals import FloatArray
 _NEGLIGIBLE = 1e-16
 
 
-def best_of_n_by_rank(size: int, draws: Sequence[float] | FloatArray) -> FloatArray:
+def best_of_n_by_rank(size: int, draws: Sequence[float] | FloatArray, lowest: int = 0) -> FloatArray:
     """For each n in `draws`, the chance that each rank wins when n of `size` are drawn without replacement.
 
-    The k-th lowest of m wins with probability C(k−1, n−1) / C(m, n). The result has shape (draws, size).
+    The k-th lowest of m wins with probability C(k−1, n−1) / C(m, n). The result has shape (draws, size),
+    less any `lowest` ranks that are known to have no chance.
     """
-    n, k = np.asarray(draws, dtype=np.intp)[:, None], np.arange(1, size + 1)
+    n, k = np.asarray(draws, dtype=np.intp)[:, None], np.arange(lowest + 1, size + 1)
     log_factorial = gammaln(np.arange(1, size + 1))
     logs = np.where(k >= n, log_factorial[k - 1] - log_factorial[np.maximum(k - n, 0)], -np.inf)
     ways = np.exp(logs - logs[:, -1:])
@@ -33,8 +34,10 @@ def best_of_poisson_by_rank(size: int, means: Sequence[float] | FloatArray, most
     for rate in np.asarray(means) - 1:
         chances = np.exp(extra * np.log(rate) - rate - gammaln(extra + 1)) if rate > 0 else 1.0 * (extra == 0)
         chances[-1] += max(1 - chances.sum(), 0)
-        likely = chances > _NEGLIGIBLE
-        rows.append(chances[likely] @ best_of_n_by_rank(size, 1.0 + extra[likely]))
+        likely = extra[chances > _NEGLIGIBLE]
+        # The best of n is among the lowest k with a chance under (k/m)^n. Skipping those keeps the cost linear in m.
+        lowest = int(size * _NEGLIGIBLE ** (1 / (1 + likely[0])))
+        rows.append(np.pad(chances[likely] @ best_of_n_by_rank(size, 1.0 + likely, lowest), (lowest, 0)))
     return np.array(rows)
 
 
