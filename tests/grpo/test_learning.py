@@ -96,17 +96,17 @@ def test_the_micro_batch_does_not_change_the_update(learner):
 
 
 @pytest.mark.parametrize("penalty", [Penalty("kl", 0.5), Penalty("sqrt-chi2", 0.5)])
-def test_a_resumed_run_is_the_run_that_would_have_been(learner, tmp_path, penalty):
+def test_a_resumed_run_is_the_run_that_would_have_been(learner, penalty):
     whole = trained(learner, penalty, steps=4)
     first = Run(learner, TRAINING, 0)
     first.train(ITEMS, letters, penalty, 2, lambda: None)
     halfway = weights(learner)
-    first.save(tmp_path / "state")
+    state = first.state()
 
     second = Run(learner, TRAINING, 0)
-    second.resume(tmp_path / "state", before=2)
+    second.resume(state, before=2)
     assert second.step == 0
-    second.resume(tmp_path / "state", before=4)
+    second.resume(state, before=4)
     second.train(ITEMS, letters, penalty, 4, lambda: None)
     assert (weights(learner) - whole).norm() < 0.01 * (whole - halfway).norm()
 

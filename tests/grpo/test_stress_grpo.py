@@ -98,10 +98,11 @@ def test_finished_work_is_reused_and_changed_work_is_not(policy, cache_folder, m
     with pytest.raises(KeyboardInterrupt):
         steps_taken()
     counter.fails_at = None
+    [state] = cache_folder.glob("*/*")
     taken, resumed = steps_taken()
     assert taken == 1
     assert resumed["completion"].tolist() == whole["completion"].tolist()
-    assert not list(cache_folder.glob("grpo/*"))
+    assert not state.exists()
     assert steps_taken()[0] == 0
     assert steps_taken(seeds=2)[0] == 4
     assert steps_taken(training=replace(BRIEF["training"], learning_rate=0.01))[0] == 4

@@ -5,7 +5,8 @@ from typer import Argument, Option
 
 import proxygap
 from proxygap.cli.options import Columns, Output, RewardOptions, Seed, column_roles, given, panel
-from proxygap.cli.running import run, say
+from proxygap.cli.running import run
+from proxygap.cli.streams import say
 from proxygap.cli.stress import arms
 from proxygap.errors import InputError
 from proxygap.pressure.grpo.settings import COEFFICIENT, POLICY, PROBES, SEEDS, Evaluation, Training

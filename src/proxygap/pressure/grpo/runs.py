@@ -26,7 +26,7 @@ from proxygap.pressure.grpo.pace import Pace
 from proxygap.pressure.grpo.scoring import Scorer
 from proxygap.pressure.grpo.settings import Evaluation, Penalty, Training
 from proxygap.pressure.sampling import cache_space
-from proxygap.rewards.cache import Cache, cache_folder, key_of
+from proxygap.rewards.cache import Cache, key_of
 from proxygap.rewards.checkpoint import Checkpoint
 from proxygap.rewards.reward import Advance, Reward, unwatched
 
@@ -125,8 +125,8 @@ class Runs:
         learner, key = self._learner, self._key(arm, seed)
         from proxygap.pressure.grpo.training import Run
 
-        run, state = Run(learner, self.design.training, seed), cache_folder() / "grpo" / f"{key}.safetensors"
-        if self.cache.enabled:
+        run, state_key = Run(learner, self.design.training, seed), key_of(key, "state")
+        if state := self.cache.get_large(state_key):
             run.resume(state, before=missing[0])
         saved = monotonic()
 
@@ -143,15 +143,14 @@ class Runs:
             if run.step in missing:
                 self._evaluated(key, run.step, seed, run.unscored)
                 self.pace.evaluated()
-            if self.cache.enabled and monotonic() - saved >= _SAVE_EVERY_SECONDS:
-                run.save(state)
+            if self.cache.writable and monotonic() - saved >= _SAVE_EVERY_SECONDS:
+                self.cache.put_large(state_key, run.state())
                 saved = monotonic()
 
         self.pace.begin(run.step)
         run.train(self.design.train, objective, arm.penalty, missing[-1], after_step)
         learner.reset(0)
-        if self.cache.enabled:
-            state.unlink(missing_ok=True)
+        self.cache.drop_large(state_key)
 
     def _standardise(self, scorer: Scorer) -> None:
         """Its scores on a fixed sample join its fingerprint, as nothing else shows that a function has changed."""

@@ -8,19 +8,16 @@ import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from datasets import Dataset
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save
 from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
 from proxygap.data.items import Item
-from proxygap.data.writing import staged
 from proxygap.errors import RunError
 from proxygap.integrations.trl import Chi2GRPOTrainer
 from proxygap.integrations.trl.penalty import Running
@@ -72,20 +69,16 @@ class Run:
         self._running = Running()
         self.step = self.unscored = 0
 
-    def save(self, path: Path) -> None:
+    def state(self) -> bytes:
         tensors = {"counts": torch.tensor([self.step, self.unscored])}
         tensors["chi2"] = torch.tensor(astuple(self._running), dtype=torch.float64)
         for name, weight in self._learner.adapter.items():
             tensors |= {name: weight.data, **{f"{name}/{key}": self._optimiser.state[weight][key] for key in _MOMENTS}}
-        with staged(path, overwrite=True) as draft:
-            save_file(tensors, draft)
+        return save(tensors)
 
-    def resume(self, path: Path, before: int) -> None:
-        """Take up the saved state, if there is one that is whole and from before that step."""
-        try:
-            tensors = load_file(path)
-        except (OSError, SafetensorError):
-            return
+    def resume(self, state: bytes, before: int) -> None:
+        """Take up a saved state, if it is from before that step."""
+        tensors = load(state)
         if tensors["counts"][0] >= before:
             return
         self.step, self.unscored = tensors["counts"].tolist()
