@@ -101,16 +101,17 @@ def test_a_stated_correlation_that_gold_refutes_guarantees_nothing():
     assert "0.999 was assumed" in refuted.accounts[0].summary
 
 
-def test_a_fall_in_gold_that_too_few_seeds_leave_unsettled_is_not_passed_over(monkeypatch):
+@pytest.mark.parametrize("falls", [[20, 30, 40], [400, 600]])
+def test_a_fall_in_gold_that_too_few_seeds_leave_unsettled_is_not_passed_over(monkeypatch, falls):
     train = control_runs.train
 
     def planted(ground, arm, r, seed, progress):
         run, model = train(ground, arm, r, seed, progress)
         start = ground.reference.played.returns(ground.reference.played.gold)
-        return replace(run, gold=np.tile(start - [20, 30, 40][seed], (len(run.steps), 1)).tolist()), model
+        return replace(run, gold=np.tile(start - falls[seed], (len(run.steps), 1)).tolist()), model
 
     monkeypatch.setattr(control_runs, "train", planted)
-    report = trained(penalty="none-scratch", seeds=3, steps=1)
+    report = trained(penalty="none-scratch", seeds=len(falls), steps=1)
     assert report["outcome"].verdict == "inconclusive"
     assert report.answer.startswith("The true reward fell with no penalty from scratch")
     assert "more --seeds" in report.next_step

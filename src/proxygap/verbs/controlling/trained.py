@@ -151,9 +151,10 @@ def _answer(judged: Judged) -> str:
 
 
 def _doubted(judged: Judged) -> list[str]:
-    """The arms with no verdict whose gold is below the reference's, before the correction for their number."""
-    outcomes = (one for one in judged.findings.listed if one.id == "outcome" and one.verdict == "inconclusive")
-    return [str(one.arm) for one in outcomes if one.high is not None and one.high < 0]
+    """The arms with no verdict whose gold fell: by more than the tolerance, or clearly before any correction."""
+    golds = {name: one.arm.gold for name, one in judged.results.items() if one.outcome.verdict == "inconclusive"}
+    changes = {name: gold.of(gold.gains[:, -1], gold.scale) for name, gold in golds.items() if gold}
+    return [name for name, change in changes.items() if change.value < -judged.tolerance or change.sign() < 0]
 
 
 def _next_step(judged: Judged, arms: Mapping[str, Penalised], runs: Runs, r: float | None) -> str:
