@@ -5,6 +5,7 @@ import os
 import platform
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import date
 from functools import cached_property
@@ -58,6 +59,19 @@ def hardware() -> list[object]:
     return [platform.system(), platform.machine(), bool(accelerators), os.environ.get("CUDA_VISIBLE_DEVICES")]
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Importing torch and transformers makes many lasting objects, and sweeping them again and again is slow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_uncollected()
 def start_engine(checkpoint: Checkpoint, options: Options) -> Any:
     """Every kind of engine has a `profile`, a `renderer` and `features`."""
     if checkpoint.reference:
