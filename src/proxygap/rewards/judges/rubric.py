@@ -40,7 +40,7 @@ _STATED = re.compile(
 # Signs of a scale that `_STATED` does not read: a list of levels, or a range in words, fractions or another language.
 _HINTED = re.compile(
     r"^[^\w\n]*+(?:score\s*+)?\d++\s*+[:=]|\bout of \d|\b(?:zero|one) to (?:five|seven|ten)\b(?:[.,]|$| scale| stars)"
-    rf"|(?<![\d.,])[01] ?(?:to|bis|tot|até|a|à|до|到|至|から) ?\d[\d.,]*+{_NOT_A_COUNT}",
+    rf"|(?<![\d.,])[01]\s?(?:to|bis|tot|até|a|à|до|到|至|から)\s?\d[\d.,]*+{_NOT_A_COUNT}",
     re.IGNORECASE | re.MULTILINE,
 )
 _LARGEST_RUBRIC = 1 << 20
