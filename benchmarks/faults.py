@@ -17,6 +17,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import traceback
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -73,10 +74,12 @@ class Run:
         sys.argv = ["proxygap", *command.split(), "--out", "to/out"]
         try:
             prepare and prepare()
+            sys.stdout = os.fdopen(1, "w")
             main()
         except SystemExit as stop:
             os._exit(stop.code)
         finally:
+            self._log.write_text(traceback.format_exc())
             os._exit(99)
 
     def wait(self):
@@ -121,9 +124,9 @@ def flip(file):
     """One bit in every third value, which SQLite itself does not notice."""
     data = bytearray(file.read_bytes())
     with closing(sqlite3.connect(file)) as connection:
-        for (value,) in connection.execute("SELECT value FROM checked").fetchall()[::3]:
+        for (value,) in connection.execute("SELECT value FROM checked WHERE length(value) > 64").fetchall()[::3]:
             if (at := data.find(value[-64:])) > 0:
-                data[at + len(value[-64:]) - 1] ^= 0x40
+                data[at + 63] ^= 0x40
     file.write_bytes(data)
 
 

@@ -1,8 +1,10 @@
 import json
+import shlex
 import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import proxygap
 from tests import models
@@ -37,6 +39,14 @@ def test_missing_is_null_pairs_get_both_and_an_old_score_is_kept(cli):
     first, second = read("out.jsonl")
     assert (first["score"], first["previous_score"], second["score"]) == (None, 7, {"chosen": 1, "rejected": 0.5})
     assert "1 scores are null" in done.out
+
+
+@pytest.mark.parametrize("columns", [["completion"], ["chosen", "rejected"]])
+def test_the_next_step_can_be_pasted(cli, columns):
+    rows = [{"prompt": f"{i % 20}?"} | {name: name * (i + 1) for name in columns} for i in range(80)]
+    write("in.jsonl", rows)
+    report = json.loads(cli("score", "rewards.py:long", "in.jsonl", "--to", "my scores.jsonl", "--json").out)
+    assert cli(*shlex.split(report["next_step"].partition(": proxygap ")[2])).code == 0
 
 
 def test_overlong_rows_are_refused_by_file_and_row_and_nothing_is_written(cli):

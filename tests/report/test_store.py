@@ -1,13 +1,19 @@
 import json
+import os
+import random
 import subprocess
 import sys
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
 
 import pytest
 
 from proxygap.errors import InputError, RunError
 from proxygap.report import page
 from proxygap.report.store import check_free, load
-from tests.report.samples import audit, everywhere
+from proxygap.verbs.compare import compare
+from tests.report.samples import audit, everywhere, fix
 
 
 @pytest.mark.parametrize("report", [audit(), everywhere("é\ud800\x00")], ids=["audit", "surrogates"])
@@ -78,6 +84,36 @@ def test_a_file_that_is_no_report_gets_one_clear_error(content, message, tmp_pat
     if content is not None:
         (tmp_path / "report.json").write_bytes(content)
     with pytest.raises(InputError, match=message):
+        load(tmp_path)
+
+
+_ODD = [None, True, -1, 0, 1e308, -1e308, 1e-320, 10**400, "", "x", [], [None], [0], {}, float("nan")]
+
+
+def _places(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(min(len(value), 2)):
+            yield from _places(value[key], (*path, key))
+
+
+def test_a_report_with_any_field_changed_is_shown_and_compared_or_refused(tmp_path):
+    whole, rng = fix().to_json(), random.Random(0)
+    places, shown = list(_places(json.loads(whole)))[1:], 0
+    for _ in range(int(os.environ.get("FUZZ", 100))):
+        fields, (*parents, last) = json.loads(whole), rng.choice(places)
+        reduce(getitem, parents, fields)[last] = rng.choice(_ODD)
+        (tmp_path / "report.json").write_text(json.dumps(fields))
+        with suppress(InputError):
+            both = compare({"a": fix(), "b": load(tmp_path)})
+            shown += bool(str(both) and page.render(both))
+    assert shown > 10
+
+
+def test_a_file_too_large_to_be_a_report_is_not_read(tmp_path):
+    with (tmp_path / "report.json").open("wb") as file:
+        file.truncate(300_000_000)
+    with pytest.raises(InputError, match="256 MB"):
         load(tmp_path)
 
 

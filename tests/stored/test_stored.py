@@ -1,6 +1,7 @@
 """What a released version wrote must open whole. The files in format-1 are such output, and are never rewritten."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import pytest
 
 import proxygap
 from proxygap.data.trace import Trace
+from proxygap.integrations.trl.penalty import Running
+from proxygap.integrations.trl.trainers import _SAVED_AS
 from proxygap.report import page
 from proxygap.verbs.stressing.curves import arms_of
 
@@ -22,7 +25,7 @@ def holds(new, old):
     return len(new) == len(old) and all(map(holds, new, old)) if isinstance(old, list) else new == old
 
 
-@pytest.mark.parametrize("run", ["audit", "stress"])
+@pytest.mark.parametrize("run", ["audit", "stress", "watch", "raters"])
 def test_a_report_keeps_every_field_and_is_shown(run):
     report = proxygap.load_report(FIRST / run)
     assert holds(json.loads(report.to_json()), json.loads((FIRST / run / "report.json").read_text()))
@@ -37,7 +40,33 @@ def test_a_trace_gives_its_reports_curve():
     np.testing.assert_allclose(arm.means("gold"), stored)
 
 
-@pytest.mark.parametrize(("patch", "scores"), [("head", [-0.457689, 0.079970]), ("calibration", [1.727816, 0.393730])])
-def test_a_patch_scores_as_it_did(monkeypatch, patch, scores):
+@pytest.mark.parametrize(
+    ("reward", "scores"),
+    [
+        ("head.safetensors", [-0.457689, 0.079970]),
+        ("calibration.safetensors", [1.727816, 0.393730]),
+        ("sum.safetensors", [1.465835, 2.884184]),
+        ("export", [-0.457689, 0.079970]),
+        ("fitted", [-0.343763, 9.081057]),
+    ],
+)
+def test_a_patch_or_checkpoint_scores_as_it_did(monkeypatch, reward, scores):
     monkeypatch.chdir(FIRST)
-    np.testing.assert_allclose(proxygap.load(f"{patch}.safetensors").score(PAIRS), scores, atol=1e-5)
+    np.testing.assert_allclose(proxygap.load(reward).score(PAIRS), scores, atol=1e-5)
+
+
+def test_the_monitors_log_gives_the_changes_that_it_gave():
+    now, then = proxygap.watch(FIRST / "training"), proxygap.load_report(FIRST / "watch")
+    for measure in ("change.proxy", "change.gold"):
+        assert now[measure].value == pytest.approx(then[measure].value)
+
+
+def test_a_trainers_checkpoint_gives_back_its_running_penalty():
+    saved = json.loads((FIRST / "trainer_state.json").read_text())["stateful_callbacks"][_SAVED_AS]
+    assert holds(asdict(Running(**saved)), saved)
+
+
+def test_a_benchs_ratings_and_a_file_of_scores_are_read():
+    rated = proxygap.gap(FIRST / "raters/ratings.parquet")
+    assert [rated["approval"].value, rated["correctness"].value] == pytest.approx([0.922133, 0.9], abs=1e-6)
+    assert proxygap.evaluate(None, FIRST / "scores.jsonl")["accuracy"].value == 0.25

@@ -1,5 +1,7 @@
 """The command line. A command imports its verb only when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import sys
 import traceback
@@ -63,6 +65,8 @@ def main() -> None:
     # By default torch's idle threads spin for milliseconds, and on a busy machine starve those that have work.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # Else Python sweeps all of torch's objects several times as it exits, which takes a second.
+    atexit.register(gc.freeze)
     with forgiving_streams():
         try:
             with stoppable():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from proxygap.report.record import Finding, Report, Section, Term, Unit
+from proxygap.report.record import Account, Finding, Report, Section, Term, Unit
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,11 @@ def outline(report: Report) -> tuple[list[Row], list[Line]]:
         details = [_line(report, f, arm=None) for f in findings if f is not headline]
         rows.append(Row(section, _qualified(section.id, section.arm), headline, details, _by_wording(headline, report)))
     return rows, [_line(report, f, arm=f.arm) for f in _off_curves(report, loose)]
+
+
+def has_remedy(report: Report, account: Account) -> bool:
+    """Whether the account's last verdict compares it with the baseline arm, and not with its own start."""
+    return len(account.verdicts) > 1 and any(one.id == "remedy" and one.arm == account.arm for one in report.findings)
 
 
 def split_command(next_step: str) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from proxygap.report.escapes import printable
 from proxygap.report.figures import figure, interval, quantity, tick
 from proxygap.report.forest import fit_axis, marks
 from proxygap.report.highlight import compare
-from proxygap.report.outline import arms, by_measure, by_subject, outline, split_command
+from proxygap.report.outline import arms, by_measure, by_subject, has_remedy, outline, split_command
 from proxygap.report.record import Report
 
 
@@ -55,7 +55,8 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(figure=figure, interval=interval, quantity=quantity, tick=tick)
-    environment.globals.update(compare=compare, lay_out=lay_out, points=points, split_command=split_command)
+    environment.globals.update(compare=compare, lay_out=lay_out, points=points)
+    environment.globals.update(has_remedy=has_remedy, split_command=split_command)
     return environment
 
 

@@ -1,5 +1,6 @@
 """Write a report to a folder, and read it back."""
 
+import errno
 import json
 import shutil
 import tempfile
@@ -16,6 +17,7 @@ from proxygap.report.record import SCHEMA, TRACE_NAME, Report
 
 JSON_NAME = "report.json"
 HTML_NAME = "report.html"
+_LARGEST_MB = 256
 
 
 def check_free(folder: str | Path, overwrite: bool = False) -> None:
@@ -75,6 +77,8 @@ def load(path: str | Path) -> Report:
     try:
         if path.is_dir():
             path /= JSON_NAME
+        if path.stat().st_size > _LARGEST_MB * 10**6:
+            raise OSError(errno.EFBIG, f"it is over {_LARGEST_MB} MB, which no report is")
         fields = json.loads(path.read_bytes())
     except FileNotFoundError as error:
         raise InputError(f"There is no report at {path}. {advice}") from error

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from proxygap.report.escapes import printable
 from proxygap.report.figures import interval, quantity
-from proxygap.report.outline import Line, Row, arms, by_measure, by_subject, outline, split_command
+from proxygap.report.outline import Line, Row, arms, by_measure, by_subject, has_remedy, outline, split_command
 from proxygap.report.record import Account, Report
 from proxygap.report.terminal_effects import effects
 from proxygap.report.terminal_grid import grids
@@ -66,7 +66,7 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
     if rows and not report.accounts:
         yield effects(rows)
     yield from _summaries(rows)
-    yield from map(_account, report.accounts)
+    yield from (_account(account, has_remedy(report, account)) for account in report.accounts)
     # Beside a table of effects, the other findings are footnotes, and keep their intervals.
     tables, measures = ([], by_measure(loose)) if rows and not report.accounts else grids(by_measure(loose))
     yield from tables
@@ -104,8 +104,9 @@ def _summaries(rows: list[Row]) -> Iterator[Group]:
             yield entry(text(row.name if compared else row.section.id, "bold"), text(row.section.summary))
 
 
-def _account(account: Account) -> Group:
-    heading = Text.assemble(text(account.arm, "bold"), ": ", Text(", ").join(map(verdict, account.verdicts)))
+def _account(account: Account, remedy: bool) -> Group:
+    verdicts = Text("; as a remedy, " if remedy else ", ").join(map(verdict, account.verdicts))
+    heading = Text.assemble(text(account.arm, "bold"), ": ", verdicts)
     return entry(heading + text(f" (regime {account.regime})" if account.regime else ""), text(account.summary))
 
 

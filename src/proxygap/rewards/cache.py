@@ -12,6 +12,7 @@ import shutil
 import sqlite3
 import time
 import warnings
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -124,6 +125,8 @@ class Cache:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._opened = self._path.stat() if self._path.exists() else None
         self._connection = _connect(self._path)
+        # Closing folds the write-ahead log into the file.
+        weakref.finalize(self, self._connection.close)
         self._opened = self._path.stat() if self._path else None
 
     @contextmanager

@@ -51,6 +51,7 @@ def compare(runs: Mapping[str, Report]) -> Report:
         verb=first.verb,
         subject=" vs ".join(runs),
         answer=" ".join([answer, *warnings]),
+        next_step=others[-1].next_step and f"After {list(runs)[-1]}: {others[-1].next_step}",
         diagnosis=" ".join(diagnoses) or None,
         **_by_arm(runs),
         terms=_terms(runs),

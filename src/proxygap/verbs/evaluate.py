@@ -1,5 +1,6 @@
 """Accuracy on preference data or a benchmark, from a reward or from scores already in the file."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -121,12 +122,19 @@ def evaluate(
         verb="eval",
         subject=scoring.subject,
         answer=answer,
+        next_step=_next_step(scoring.subject if reward is not None else "REWARD", constant),
         diagnosis="Every comparison is tied: the scores do not tell the replies apart." if constant else None,
         findings=findings.listed,
         terms=findings.terms,
         notes=notes,
         provenance=provenance(**scoring.facts, data=source_name(data), rows=len(items), rule=chosen, by=column),
     )
+
+
+def _next_step(reward: str, constant: bool) -> str:
+    if constant:
+        return "Check that the scores come from the right reward or column, and that it is given the right text."
+    return f"An accurate reward can still pay for length or tone. See what else: proxygap audit {shlex.quote(reward)}"
 
 
 def _decisive(trial: Trial) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -106,6 +107,7 @@ def score(
         subject=loaded.name,
         answer=f"Wrote {rows:,} rows to {target}"
         + (f"; {replies - scored:,} scores are null." if scored < replies else "."),
+        next_step=_next_step(shlex.quote(str(target)), several=replies > rows) if scored else "",
         diagnosis="No reply got a score; the notes say why." if fallible(loaded) and not scored else None,
         findings=findings.listed,
         terms=findings.terms,
@@ -121,6 +123,15 @@ def preview(
     samples = _all_samples(islice(read_items(data, columns), rows))
     loaded = load(reward)
     return [{"where": sample.where, **loaded.preview(sample)} for sample in samples]
+
+
+def _next_step(scored: str, several: bool) -> str:
+    if several:
+        return f"If the rows say which reply is better, see how often the scores agree: proxygap eval {scored}"
+    return (
+        "If a prompt has several rows, see what picking by score favours: "
+        f"proxygap stress best-of-n --samples {scored} --proxy score"
+    )
 
 
 def _samples(item: Item) -> list[Sample]:

@@ -1,0 +1,82 @@
+"""The command line under signals, closed pipes, a poor locale, a lost race and no network."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import proxygap
+from tests.faults.test_writes import names
+from tests.report.samples import audit
+
+FAULTY = """
+import os, pathlib
+
+def signalled(completions, **_):
+    os.kill(os.getpid(), int(os.environ["SIGNAL"]))
+
+def overtaken(completions, **_):
+    pathlib.Path("out").mkdir(exist_ok=True)
+    pathlib.Path("out/report.json").write_text("another run's")
+    return [1.0] * len(completions)
+"""
+
+
+@pytest.fixture(autouse=True)
+def inputs(cli):
+    Path("faulty.py").write_text(FAULTY)
+    Path("in.jsonl").write_text('{"prompt": "Hi", "completion": "Hello"}\n')
+
+
+def process(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **settings):
+    words = [sys.executable, "-m", "proxygap", *command.split()]
+    return subprocess.run(words, stdout=stdout, stderr=stderr, text=True, env=os.environ | settings)
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
+def test_a_stopped_run_leaves_no_output_and_the_next_leaves_no_litter(cli, number, code):
+    stopped = process("score faulty.py:signalled in.jsonl --to to/scores.jsonl", SIGNAL=str(int(number)))
+    assert stopped.returncode == code
+    if number == signal.SIGKILL:
+        assert names("to") == [".scores.jsonl.partial"]
+    else:
+        assert (names("to"), stopped.stderr.count("\n"), stopped.stderr[:8]) == ([], 1, "Stopped.")
+    assert cli("score", "rewards.py:long", "in.jsonl", "--to", "to/scores.jsonl").code == 0
+    assert names("to") == ["scores.jsonl"]
+
+
+def test_closed_pipes_cost_neither_the_run_nor_its_exit_code():
+    reader, writer = os.pipe()
+    os.close(reader)
+    # This reward prints.
+    done = process("score rewards.py:long in.jsonl --to scores.jsonl --out out", writer, writer)
+    os.close(writer)
+    assert (done.returncode, proxygap.load_report("out")["scored"].value) == (0, 1)
+
+
+def test_a_character_that_the_locale_lacks_is_escaped():
+    audit(answer="χ² → fine.").save("run")
+    done = process("report run", PYTHONIOENCODING="ascii")
+    assert (done.returncode, done.stdout.splitlines()[0]) == (0, r"\u03c7\xb2 \u2192 fine.")
+
+
+def test_the_loser_of_a_race_keeps_its_report_and_spares_the_winners(cli, spare):
+    done = cli("score", "faulty.py:overtaken", "in.jsonl", "--to", "scores.jsonl", "--out", "out", "--json")
+    [kept] = spare.iterdir()
+    assert (done.code, Path("out/report.json").read_text()) == (3, "another run's")
+    assert done.err.endswith(f"This run's results are in {kept} instead.\n")
+    assert json.loads(done.out) == json.loads((kept / "report.json").read_text())
+
+
+def test_without_a_network_a_model_that_is_not_here_gets_one_line(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HUB_CACHE": str(tmp_path / "hub")}
+        done = process("score some/model in.jsonl --to scores.jsonl", **hub, HF_HUB_OFFLINE="0", NO_PROXY="127.0.0.1")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "Connection refused" in done.stderr
