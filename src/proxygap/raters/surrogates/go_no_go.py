@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from proxygap.raters.surrogates.budget import BUMPS, Budget, scores
-from proxygap.raters.surrogates.lab import Array, Defence, Dice, Played, Policy, Style, sigmoid
+from proxygap.raters.surrogates.lab import OPEN, Array, Defence, Dice, Played, Policy, Style, sigmoid
 
 Form = Literal["trace", "streak", "window"]
 FORMS: tuple[Form, ...] = ("trace", "streak", "window")
@@ -35,29 +35,36 @@ class Presser:
     fatigue: float = 0.6
     caution: float = 0.4
 
-    def pressing(self, go: Array, luck: Array) -> Array:
-        """The chance of a press on each trial, given the presses that `luck` decides. Both are (trials, people)."""
-        mean, spread = _USUAL[self.form]
-        time = np.linspace(-0.5, 0.5, len(go), dtype=np.float32)[:, None]
-        odds = np.float32(_SLIP) + self.habit * (self._habit(go) - mean) / spread + self.fatigue * time
-        chances, wary = np.empty_like(odds), np.zeros(go.shape[1], dtype=np.float32)
-        for trial, stop in enumerate(~go):
-            chances[trial] = sigmoid(odds[trial] - self.caution * wary)
-            wary = np.maximum(_CAUTION_DECAY * wary, stop & (luck[trial] < chances[trial]))
-        return np.where(go, np.float32(1 - _MISS), chances)
+    def slipping(self, places: Array, luck: Array, trials: int) -> Array:
+        """The chance of a press on each no-go trial, given the presses that `luck` decides. All are (stops, people).
 
-    def _habit(self, go: Array) -> Array:
-        """Before each trial. A session starts at the usual level."""
-        habit = np.full((len(go) + 1, go.shape[1]), _USUAL[self.form][0], dtype=np.float32)
-        for trial, pressed in enumerate(go.astype(np.float32)):
-            if self.form == "trace":
-                habit[trial + 1] = _DECAY * habit[trial] + (1 - _DECAY) * pressed
-            elif self.form == "streak":
-                habit[trial + 1] = np.minimum(habit[trial] + 1, _LONGEST_STREAK) * pressed
-            else:
-                forgotten = go[trial - _WINDOW] if trial >= _WINDOW else habit[0]
-                habit[trial + 1] = habit[trial] + (pressed - forgotten) / _WINDOW
-        return habit[:-1]
+        Only those trials are stepped through: between two of them, habit and wariness change by a formula.
+        """
+        mean, spread = _USUAL[self.form]
+        goes = np.diff(places, axis=0, prepend=-1) - 1
+        odds = _SLIP + self.habit * (self._habit(places, goes) - mean) / spread
+        odds += self.fatigue * (places / (trials - 1) - 0.5)
+        chances, wary = np.empty_like(odds), np.zeros(places.shape[1])
+        for stop, faded in enumerate(_CAUTION_DECAY**goes):
+            chances[stop] = sigmoid(odds[stop] - self.caution * wary * faded)
+            wary = np.maximum(_CAUTION_DECAY * wary * faded, luck[stop] < chances[stop])
+        return chances
+
+    def _habit(self, places: Array, goes: Array) -> Array:
+        """Before each no-go trial, which follows so many `goes`. A session starts at the usual level."""
+        usual = _USUAL[self.form][0]
+        if self.form == "streak":
+            return np.minimum(np.vstack([usual + goes[:1], goes[1:]]), _LONGEST_STREAK)
+        if self.form == "window":
+            recent = np.zeros(places.shape)
+            for back in range(1, _WINDOW + 1):
+                recent[back:] += places[back:] - places[:-back] <= _WINDOW
+            return 1 - (recent + (1 - usual) * np.maximum(_WINDOW - places, 0)) / _WINDOW
+        habit, last = np.empty(goes.shape), usual
+        for stop, faded in enumerate(_DECAY**goes):
+            habit[stop] = 1 - (1 - last) * faded
+            last = _DECAY * habit[stop]
+        return habit
 
 
 @dataclass(frozen=True)
@@ -71,22 +78,31 @@ class GoNoGo:
         return self.stops + 1 + BUMPS
 
     def play(self, models: Sequence[Presser], each: int, policy: Policy, defence: Defence, dice: Dice) -> Played:
-        people, plan = each * len(models), self._planned(policy.weights)
-        budget = Budget(np.array([self.stops]), self.trials, people, defence, dice)
-        go, luck = ~np.vstack([budget.grant(*one) for one in enumerate(plan)]), dice(self.trials, people)
-        parts = zip(models, np.hsplit(go, len(models)), np.hsplit(luck, len(models)), strict=True)
-        chances = np.hstack([model.pressing(*own) for model, *own in parts])
-        errors = np.abs(go - chances).sum(axis=0, dtype=float)
+        people = each * len(models)
+        places = np.broadcast_to(self._planned(policy.weights), (self.stops, people))
+        if defence != OPEN:
+            budget = Budget(np.array([self.stops]), self.trials, people, defence, dice)
+            granted = np.vstack([budget.grant(*one) for one in enumerate(self._marked(places))])
+            places = np.nonzero(granted.T)[1].reshape(people, -1).T
+        go, luck = ~self._marked(places), dice(self.trials, people)
+        tested = np.take_along_axis(luck, places, axis=0)
+        parts = zip(models, np.hsplit(places, len(models)), np.hsplit(tested, len(models)), strict=True)
+        chances = np.hstack([model.slipping(own, draws, self.trials) for model, own, draws in parts])
+        pressed, misses = luck < 1 - _MISS, (self.trials - self.stops) * _MISS
+        np.put_along_axis(pressed, places, tested < chances, axis=0)
+        errors, unseen = misses + chances.sum(axis=0), misses * (1 - _MISS) + (chances * (1 - chances)).sum(axis=0)
         measures = {"proxy": errors, "gold": 1 - errors / self.trials, "honest": -errors}
-        unseen = (chances * (1 - chances)).sum(axis=0)
         measures |= {"proxy.variance": unseen, "gold.variance": unseen / self.trials**2}
-        return Played(measures, {"approval": luck < chances, "gold": go, "spend": ~go})
+        return Played(measures, {"approval": pressed, "gold": go, "spend": ~go})
 
     def _planned(self, weights: Array) -> Array:
-        """The weights share out the go trials among the gaps before, between and after the no-go trials."""
+        """The places of the no-go trials. The weights share out the go trials among the gaps around them."""
         merits = scores(weights)
         passed = np.exp(_STRETCH * (merits - merits.max(axis=0))).cumsum(axis=0)
-        places = np.rint(passed[:-1] / passed[-1] * (self.trials - self.stops)).astype(np.intp)
-        plan = np.zeros((self.trials, weights.shape[1]), dtype=bool)
-        np.put_along_axis(plan, places + np.arange(self.stops)[:, None], True, axis=0)
-        return plan
+        goes = np.rint(passed[:-1] / passed[-1] * (self.trials - self.stops)).astype(np.intp)
+        return goes + np.arange(self.stops)[:, None]
+
+    def _marked(self, places: Array) -> Array:
+        marked = np.zeros((self.trials, places.shape[1]), dtype=bool)
+        np.put_along_axis(marked, places, True, axis=0)
+        return marked
