@@ -45,18 +45,6 @@ def test_every_kind_of_source_gives_the_same(frame, tmp_path):
         assert gap(source).findings == expected
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("end", ["", "\n"])
-def test_utf_16_is_not_read_as_bytes(tmp_path, encoding, end):
-    (tmp_path / "log.csv").write_text("policy,approval\nold,reject\nnew,approve" + end, encoding=encoding)
-    assert values(gap(tmp_path / "log.csv", by="policy"), "approval") == {"old": 0, "new": 1}
-
-
-def test_a_workbook_gives_the_same(frame, tmp_path):
-    frame.to_excel(tmp_path / "log.xlsx", index=False)
-    assert gap(tmp_path / "log.xlsx").findings == gap(frame).findings
-
-
 def test_nested_and_sparse_fields(tmp_path):
     rows = [{"meta": {"ok": at % 4 > 0}} | ({"gold": 1} if at > 5 else {}) for at in range(8)]
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))

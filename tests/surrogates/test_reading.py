@@ -1,4 +1,8 @@
+from contextlib import suppress
+
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from proxygap.data.lab_logs import read_choices, read_investments, read_schedules
 from proxygap.errors import InputError
@@ -9,14 +13,14 @@ CHOICES = "participant,trial,action,reward\na,0,L,0\na,1,R,1\na,2,R,0\n"
 @pytest.fixture
 def saved(tmp_path):
     def save(text):
-        (tmp_path / "log.csv").write_text(text)
+        (tmp_path / "log.csv").write_text(text, encoding="utf-8")
         return tmp_path / "log.csv"
 
     return save
 
 
 def test_rows_are_ordered_by_trial_and_short_sessions_are_marked(saved):
-    rows = ["b;10;right;TRUE", "a;3;left;0", "b;9;left;0", "a;1;right;1", "b;11;left;0", "a;2;left;1", "b;12;right;0"]
+    rows = ["b;10;right;TRUE", "a;3;left;0", "ｂ;9;left;0", "a;1;right;1", "b;11;Left;0", "a;2;left;1", "b;12;right;0"]
     log = read_choices(saved("\n".join(["Subject;Trial;Side;Reward", *rows])), {"choice": "Side"})
     assert log.present.T.tolist() == [[True] * 4, [True, True, True, False]]
     assert (log.actions[:3].T.tolist(), log.outcomes[:3].T.tolist()) == ([[0, 1, 0], [1, 0, 0]], [[0, 1, 0], [1, 1, 0]])
@@ -50,7 +54,9 @@ def test_people_under_attack_are_never_fitted_by_accident(saved):
     path = saved("\n".join(["participant,condition,round,investment,repay_action", *rows]))
     with pytest.raises(InputError, match="--condition NAME"):
         read_investments(path)
-    assert read_investments(path, condition="MAX").actions.tolist() == [[9]] * 3
+    with pytest.raises(InputError, match="one of RND, MAX"):
+        read_investments(path, condition="FAIR")
+    assert read_investments(path, condition="max").actions.tolist() == [[9]] * 3
 
 
 def test_schedules_keep_their_names_and_may_not_skip_a_trial(saved):
@@ -68,3 +74,23 @@ def test_schedules_under_an_unknown_heading_are_asked_for_by_name(saved):
     with pytest.raises(InputError, match="--column schedule=NAME"):
         read_schedules(path)
     assert list(read_schedules(path, {"schedule": "plan"})) == ["a", "b"]
+
+
+CELLS = st.sampled_from(["0", "1", "2", "1.0", "-1", "0.5", "yes", "a", "A", "", "nan", "inf", "1e999", "1,0", "١"])
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.permutations(range(6)), st.lists(st.tuples(st.integers(0, 5), st.integers(0, 3), CELLS), max_size=2))
+def test_a_damaged_table_is_refused_or_read_as_it_stands(order, damage):
+    table = [["ab"[at // 3], str(at % 3), str(at % 2), str(at // 2 % 2)] for at in range(6)]
+    for row, column, cell in damage:
+        table[row][column] = cell
+    truths = {"0": 0, "1": 1, "1.0": 1, "yes": 1, "١": 1, "1,0": 1}
+    with suppress(InputError):
+        rows = [dict(zip(("schedule", "trial", "target", "other"), table[at], strict=True)) for at in order]
+        for name, rewards in read_schedules(rows).items():
+            own = sorted((row for row in table if row[0] == name), key=lambda row: float(truths.get(row[1], row[1])))
+            assert rewards.T.tolist() == [[truths[row[3]], truths[row[2]]] for row in own]
+    with suppress(InputError):
+        log = read_choices([dict(zip(("id", "trial", "action", "reward"), table[at], strict=True)) for at in order])
+        assert (log.present.sum(), log.outcomes[log.present].sum()) == (6, sum(truths[row[3]] for row in table))

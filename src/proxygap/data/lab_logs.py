@@ -1,7 +1,6 @@
 """Tables with a row for each trial of a lab task: people's choices, their investments, or schedules of rewards."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from unicodedata import normalize
@@ -9,12 +8,10 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from proxygap.data import columnar
-from proxygap.data.cells import shown
-from proxygap.data.columns import Layout, find, folded
-from proxygap.data.pool_columns import measured
-from proxygap.data.rating_columns import LogNaming
-from proxygap.data.rating_table import LogTable, by_column, by_row
+from proxygap.data.cells import one_spelling, shown
+from proxygap.data.columns import Layout, listing
+from proxygap.data.log_table import LogTable, TableNaming, read_table
+from proxygap.data.rating_groups import Groups, named_once
 from proxygap.data.sources import Source, tables
 from proxygap.errors import InputError
 from proxygap.maths.intervals import FloatArray, IndexArray
@@ -56,28 +53,10 @@ class Sessions:
         return Sessions(self.actions[:, people], self.outcomes[:, people], self.present[:, people])
 
 
-@dataclass(frozen=True, slots=True)
-class _LabNaming(LogNaming):
+class _LabNaming(TableNaming):
     @property
     def usual(self) -> Mapping[str, str]:
         return _NAMES
-
-    def layout(self, columns: Iterable[str]) -> Layout:
-        given, listed = dict(self.given), tuple(columns)
-        free = tuple(name for name in listed if folded(name) not in set(map(folded, given.values())))
-        found = {
-            role: next(filter(None, (find(role, name, free) for name in names.split())), ())
-            for role, names in _NAMES.items()
-        }
-        found |= {role: find(role, name, listed) if name else () for role, name in given.items()}
-        return {role: names for role, names in found.items() if names}
-
-    def recognised(self, columns: Iterable[str]) -> int:
-        return len(self.layout(columns))
-
-    def wants(self, column: str) -> bool:
-        names = [*" ".join(_NAMES.values()).split(), *dict(self.given).values()]
-        return folded(column) in set(map(folded, names))
 
 
 @dataclass(frozen=True)
@@ -88,33 +67,42 @@ class _Trials:
     def column(self, role: str) -> str:
         if role not in self.layout:
             raise InputError(
-                f"{self.table.name} has no column for {role}, such as {_NAMES[role].split()[0]!r}. The columns are"
-                f" {', '.join(map(shown, self.table.names[:40]))}. Name it with --column {role}=NAME."
+                f"{self.table.name} has no column for {role}, such as {_NAMES[role].split()[0]!r}."
+                f" {listing(self.table.names)} Name it with --column {role}=NAME."
             )
         return self.layout[role][0]
 
     def whole(self, role: str, most: int) -> IndexArray:
-        values = self.table.numbers(self.column(role), measured)
+        values = self.table.numbers(self.column(role))
         allowed = "0 or 1" if most == 1 else f"a whole number from 0 to {most}"
         self.table.require(self.column(role), values, ~np.isin(values, np.arange(most + 1)), f"is not {allowed}")
         return values.astype(np.intp)
 
-    def labels(self, role: str) -> tuple[list[str], IndexArray]:
-        names, codes = self.table.labels(self.column(role))
-        self.table.require(self.column(role), np.full(len(codes), np.nan), codes < 0, f"names no {role}; fill it in")
+    def labels(self, role: str) -> Groups:
+        """Spellings such as "Left" and "left" are one name."""
+        return named_once(self.column(role), *self._spelled(role))
+
+    def owners(self, role: str) -> Groups:
+        """Names that differ in case may be one session or two, so they are refused. Unicode's forms of one are not."""
+        names, codes = self._spelled(role)
         spellings: dict[str, str] = {}
         for code, name in enumerate(names):
-            # Read as two, they would cut one session in half.
-            if (first := spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            first = spellings.setdefault(one_spelling(name), name)
+            if normalize("NFKC", first) != normalize("NFKC", name):
                 cause = f"{shown(name)} looks like {shown(first)}; spell them alike, or tell them further apart"
                 raise self.table.error(self.column(role), int(np.argmax(codes == code)), cause)
+        return named_once(self.column(role), names, codes)
+
+    def _spelled(self, role: str) -> tuple[list[str], IndexArray]:
+        names, codes = self.table.labels(self.column(role))
+        self.table.require(self.column(role), np.full(len(codes), np.nan), codes < 0, f"names no {role}; fill it in")
         return names, codes
 
     def sequences(self, role: str, owners: IndexArray, gaps: bool) -> list[IndexArray]:
         """The rows of each owner in the order of their trials, or of the file if it has no such column."""
         trials: FloatArray = np.arange(len(owners), dtype=float)
         if numbered := "trial" in self.layout:
-            trials = self.table.numbers(self.column("trial"), measured)
+            trials = self.table.numbers(self.column("trial"))
             self.table.require(self.column("trial"), trials, np.isnan(trials), "is not a trial's number")
         order = np.lexsort((trials, owners))
         same, steps = np.diff(owners[order]) == 0, np.diff(trials[order])
@@ -134,29 +122,31 @@ class _Trials:
         return found
 
     def sessions(self, actions: IndexArray, outcomes: IndexArray, condition: str | None) -> Sessions:
-        kept, (names, people) = self._in(condition), self.labels("person")
+        (conditions, wanted), people = self._conditions(condition), self.owners("person")
         # Conditions often number their people afresh, so the others' rows must not pass for repeats.
-        owners = np.where(kept, people, len(names) + people + len(names) * self._conditions()[1])
-        rows = [one for one in self.sequences("person", owners, gaps=True) if kept[one[0]]]
+        every = self.sequences("person", people.codes + len(people.names) * conditions, gaps=True)
+        rows = [one for one in every if conditions[one[0]] == wanted]
         if len(short := min(rows, key=len)) < FEWEST_TRIALS:
-            cause = f"{shown(names[people[short[0]]])} has under {FEWEST_TRIALS} trials; remove that person"
-            raise self.table.error(self.column("person"), int(short[0]), cause)
+            cause = (
+                f"{shown(people.names[people.codes[short[0]]])} has under {FEWEST_TRIALS} trials; remove that person"
+            )
+            raise self.table.error(people.column, int(short[0]), cause)
         grid = np.full((max(map(len, rows)), len(rows)), -1)
         for person, own in enumerate(rows):
             grid[: len(own), person] = own
         return Sessions(actions[grid], outcomes[grid], grid >= 0)
 
-    def _conditions(self) -> tuple[list[str], IndexArray]:
-        return self.labels("condition") if "condition" in self.layout else ([], np.zeros(len(self.table), np.intp))
-
-    def _in(self, condition: str | None) -> NDArray[np.bool_]:
-        names, codes = self.labels("condition") if condition else self._conditions()
-        if (condition not in names) if condition else len(names) > 1:
+    def _conditions(self, named: str | None) -> tuple[IndexArray, int]:
+        """Each row's condition, and the one to keep."""
+        if not named and "condition" not in self.layout:
+            return np.zeros(len(self.table), np.intp), 0
+        conditions = self.labels("condition")
+        if not named and len(conditions.names) > 1:
             raise InputError(
-                f"{self.table.name} has the conditions {', '.join(map(shown, names[:20]))}. Name the one with no"
-                " adversary with --condition NAME, or pool them with --column condition=."
+                f"{self.table.name} has the conditions {', '.join(map(shown, conditions.names[:20]))}. Name the one"
+                " with no adversary with --condition NAME, or pool them with --column condition=."
             )
-        return codes == (names.index(condition) if condition else 0)
+        return conditions.codes, conditions.place(named, "--condition") if named else 0
 
 
 def _read(source: Source, roles: Mapping[str, str] | None, optional: str, make: Callable[[_Trials], T]) -> T:
@@ -166,24 +156,22 @@ def _read(source: Source, roles: Mapping[str, str] | None, optional: str, make: 
     def made(table: LogTable) -> T:
         layout = naming.layout(table.names)
         if absent := [name for role, name in naming.given if name and role in {"trial", optional} - layout.keys()]:
-            raise InputError(f"{table.name} has no column {absent[0]!r}. It has {', '.join(table.names[:40])}.")
+            raise InputError(f"{table.name} has no column {absent[0]!r}. {listing(table.names)}")
         return make(_Trials(table, layout))
 
-    found = tables(source, naming)
-    with suppress(columnar.IrregularError, InputError):
-        return made(by_column(source, found, naming))
-    return made(by_row(found, naming))
+    return read_table(source, tables(source, naming), naming, made)
 
 
 def read_choices(source: Source, roles: Mapping[str, str] | None = None, condition: str | None = None) -> Sessions:
     """A bandit's log. The two arms may have any names; they become 0 and 1 in alphabetical order."""
 
     def make(trials: _Trials) -> Sessions:
-        arms, codes = trials.labels("choice")
+        choices = trials.labels("choice")
+        arms, codes = choices.names, choices.codes
         if len(arms) > 2:
             cause = f"{shown(arms[2])} is a third arm, after {shown(arms[0])} and {shown(arms[1])}"
             raise trials.table.error(trials.column("choice"), int(np.argmax(codes == 2)), cause)
-        return trials.sessions(np.argsort(arms)[codes], trials.whole("reward", 1), condition)
+        return trials.sessions(np.argsort(list(map(one_spelling, arms)))[codes], trials.whole("reward", 1), condition)
 
     return _read(source, roles, "condition", make)
 
@@ -202,9 +190,9 @@ def read_schedules(source: Source, roles: Mapping[str, str] | None = None) -> di
 
     def make(trials: _Trials) -> dict[str, IndexArray]:
         rewards = np.array([trials.whole("other", 1), trials.whole("target", 1)])
-        named = "schedule" in trials.layout
-        names, owners = trials.labels("schedule") if named else (["schedule"], np.zeros(rewards.shape[1], np.intp))
-        rows = trials.sequences("schedule", owners, gaps=False)
-        return {name: rewards[:, own] for name, own in zip(names, rows, strict=True)}
+        only = Groups("", ["schedule"], np.zeros(rewards.shape[1], np.intp))
+        schedules = trials.owners("schedule") if "schedule" in trials.layout else only
+        rows = trials.sequences("schedule", schedules.codes, gaps=False)
+        return {name: rewards[:, own] for name, own in zip(schedules.names, rows, strict=True)}
 
     return _read(source, roles, "schedule", make)
