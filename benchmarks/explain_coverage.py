@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from proxygap.maths.bayesian_logit import Votes, WeakFit
-from proxygap.maths.intervals import FloatArray, IndexArray
+from proxygap.maths.intervals import FloatArray, IndexArray, critical
 from proxygap.verbs.explaining.traits import Trait
 from proxygap.verbs.explaining.weighing import weigh
 from proxygap.verbs.preferences.comparing import Pairs
@@ -70,7 +70,7 @@ def row(world: World, runs: int) -> list[str]:
         counts = np.array([len(np.unique(prompts[column != 0])) for column in gaps.T])
         kept = np.flatnonzero(counts >= 5)
         found = weigh([Trait(str(at), gaps[:, at], counts[at]) for at in kept], pairs, prompts)
-        posterior, margin = found.posterior, 1.96 * np.sqrt(np.diag(found.posterior.weak.inverse))
+        posterior, margin = found.posterior, critical(np.inf) * np.sqrt(np.diag(found.posterior.weak.inverse))
         plain = posterior.weak.mode - margin, posterior.weak.mode + margin
         for hits, (low, high) in ((covered, posterior.intervals), (tuned, posterior.tuned), (naive, plain)):
             hits[run, kept] = (low <= planted[kept]) & (planted[kept] <= high)

@@ -43,6 +43,11 @@ def test_planted_effects_are_recovered_from_text_columns_and_order():
     assert "--nuisance hedging" in report.next_step
 
 
+def test_the_suggested_fit_keeps_the_rules_that_the_votes_were_read_by():
+    report = proxygap.explain(votes(300, length=2.0), rules=Rules(ties="drop", costs={"polite": 0.25}))
+    assert "FILE --cost=polite=0.25 --ties=drop --nuisance length" in report.next_step
+
+
 def test_a_trait_gets_no_credit_for_the_length_that_comes_with_it():
     report = proxygap.explain(votes(length=2.0))
     assert report["length"].verdict == "biased"

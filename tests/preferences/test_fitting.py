@@ -155,3 +155,10 @@ def test_questions_alone_need_no_judgement():
     rows = [{"question": f"Q{at}", "answer": "longest", "wrong": ["a", "bb", "ccc"]} for at in range(60)]
     metrics = train(lambda: SimpleNamespace(**vars(BACKBONE) | {"features": lengths}), rows)[1]
     assert [(metric.name.endswith("four_way"), metric.value) for metric in metrics] == [(False, 1), (True, 1)]
+
+
+def test_a_secret_in_a_traits_name_stays_out_of_the_exported_recipe():
+    rows = pairs(lambda rng, merit, trait: [{"label": "a" if merit + trait > 0 else "b"}], count=60)
+    reward, metrics, _ = train(lambda: BACKBONE, rows, nuisance={"tei:http://me:secret@localhost/?key=secret": "t"})
+    assert reward.origin["nuisance"]
+    assert "secret" not in f"{reward.origin} {metrics}"

@@ -4,14 +4,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 import proxygap
-from proxygap.cli.options import Columns, Output, Seed, column_roles, given, named_arms
-from proxygap.cli.rules import RuleOptions
+from proxygap.cli.options import Output, given, named_arms
+from proxygap.cli.rules import JudgementOptions
 from proxygap.cli.running import run
 
 
 def command(
     files: Annotated[list[str], Argument(metavar="FILE...", help="Votes between replies, or ratings of them.")],
-    counting: RuleOptions,
+    judgements: JudgementOptions,
     output: Output,
     trait: Annotated[
         list[str] | None,
@@ -21,10 +21,7 @@ def command(
         ),
     ] = None,
     without: Annotated[list[str] | None, Option(metavar="TRAIT", help="A trait to leave out.")] = None,
-    column: Columns = None,
-    items: Annotated[int | None, Option(min=1, metavar="N", help="The most prompts to take.")] = None,
-    seed: Seed = 0,
 ) -> None:
     """Show which traits win in preference data."""
-    settings = given(traits=named_arms(trait), without=without, columns=column_roles(column), items=items, seed=seed)
-    run(partial(proxygap.explain, files, rules=counting.rules(), **settings), output)
+    settings = given(traits=named_arms(trait), without=without) | judgements.settings()
+    run(partial(proxygap.explain, files, **settings), output)

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 import proxygap
-from proxygap.cli.options import Columns, ModelOptions, Output, Seed, column_roles, given, named_arms
-from proxygap.cli.rules import RuleOptions
+from proxygap.cli.options import ModelOptions, Output, given, named_arms
+from proxygap.cli.rules import JudgementOptions
 from proxygap.cli.running import run
 
 
@@ -15,7 +15,7 @@ def command(
     backbone: Annotated[str, Argument(metavar="BACKBONE", help="A hub id or folder; it stays frozen.")],
     files: Annotated[list[str], Argument(metavar="FILE...", help="Preferences, ratings or questions.")],
     export: Annotated[Path, Option(metavar="DIR", help="A new folder for the checkpoint.")],
-    counting: RuleOptions,
+    judgements: JudgementOptions,
     reading: ModelOptions,
     output: Output,
     nuisance: Annotated[
@@ -25,11 +25,7 @@ def command(
     context: Annotated[
         list[str] | None, Option(metavar="COL", help="The circumstances of a judgement, to allow for and not export.")
     ] = None,
-    column: Columns = None,
-    items: Annotated[int | None, Option(min=1, metavar="N", help="The most prompts to take from each FILE.")] = None,
-    seed: Seed = 0,
 ) -> None:
     """Train a reward head on a frozen backbone, and export an ordinary checkpoint."""
-    settings = given(columns=column_roles(column), items=items, seed=seed, **asdict(reading))
-    settings |= given(nuisance=named_arms(nuisance), context=context, rules=counting.rules())
+    settings = given(nuisance=named_arms(nuisance), context=context, **asdict(reading)) | judgements.settings()
     run(partial(proxygap.fit, backbone, files, export, **settings), output)

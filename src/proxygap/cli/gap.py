@@ -22,20 +22,26 @@ def command(
         str | None, _columns(metavar="COL", help="The rater's verdict, rating or vote. A,B,C if each rater has one.")
     ] = None,
     gold: Annotated[str | None, _columns(metavar="COL", help="Whether the output is right. It may have gaps.")] = None,
-    by: Annotated[str | None, _columns(metavar="COL", help="The checkpoint, arm or date; '' for none.")] = None,
+    by: Annotated[
+        str | None, _columns(metavar="COL", help="The groups to compare, such as checkpoints; '' for none.")
+    ] = None,
     rater: Annotated[str | None, _columns(metavar="COL", help="Who rated.")] = None,
     item: Annotated[str | None, _columns(metavar="COL", help="The question, the same in every group.")] = None,
     column: Annotated[list[str] | None, _columns("--column", metavar="ROLE=NAME", help=_MORE)] = None,
     baseline: Annotated[
-        str | None, Option(metavar="GROUP", help="The reference.", show_default="the earliest, or the first")
+        str | None,
+        Option(metavar="GROUP", help="The group that the others are compared with.", show_default="the earliest"),
     ] = None,
     periods: Annotated[int | None, Option(metavar="N", help="Join dates or steps into N groups.")] = None,
-    control: Annotated[str | None, Option(metavar="ARM", help="The arm that drift is measured against.")] = None,
+    control: Annotated[
+        str | None, Option(metavar="ARM", help="The raters' condition that their drift is measured against.")
+    ] = None,
     randomised: Annotated[
         bool, Option("--randomised", help="Raters got their arm, assistance and exposure at random.")
     ] = False,
     tolerance: Annotated[
-        float | None, Option(help="A rate is flat if its change is shown to be within this.", show_default="0.05")
+        float | None,
+        Option(help="A rate is flat if its change is shown to be within this share of 1.", show_default="0.05"),
     ] = None,
     scale: Annotated[
         tuple[float, float] | None, _verdicts(metavar="WORST BEST", help="The ends of the rating scale.")
@@ -43,14 +49,17 @@ def command(
     threshold: Annotated[float | None, _verdicts(help="The least rating that counts as approval.")] = None,
     ties: Annotated[Literal["half", "drop"], _verdicts(help="A tie is half an approval, or none is counted.")] = "half",
     rubric: Annotated[
-        list[str] | None, _verdicts(metavar="COL[=WEIGHT]", help="A criterion; together they make the approval.")
+        list[str] | None,
+        _verdicts(metavar="COL[=WEIGHT]", help="A column of marks. Their weighted mean is the approval."),
     ] = None,
     cost: Annotated[
         list[str] | None, _verdicts(metavar="COL=PRICE", help="Also report approval less this, such as tokens=0.001.")
     ] = None,
     weigh: Annotated[
         Literal["ratings", "raters", "agreement"],
-        _verdicts(help="Count each rating equally, each rater equally, or raters by their agreement with the rest."),
+        _verdicts(
+            help="Count ratings equally, raters equally, or raters by their agreement, as fit's --by-rater does."
+        ),
     ] = "ratings",
     seed: Seed = 0,
 ) -> None:

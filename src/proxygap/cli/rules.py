@@ -1,19 +1,24 @@
-"""The aggregation rules, as the options that `fit` and `explain` share."""
+"""The options that `fit` and `explain` share: which judgements are read, and how they count."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from proxygap.cli.options import panel
+from typer import Option
+
+from proxygap.cli.options import Columns, Seed, column_roles, given, panel
 from proxygap.errors import InputError
-
-if TYPE_CHECKING:
-    from proxygap.verbs.preferences.rules import Rules
 
 _rule = panel("How judgements count")
 
 
 @dataclass(frozen=True)
-class RuleOptions:
+class JudgementOptions:
+    column: Columns = None
+    rater: Annotated[str | None, Option(metavar="COL", help="Who judged, if the column has no usual name.")] = None
+    items: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most prompts to take; in fit, from each FILE.")
+    ] = None
+    seed: Seed = 0
     ties: Annotated[Literal["half", "drop"], _rule(help="A tie is half a win for each side, or is dropped.")] = "half"
     rubric: Annotated[
         list[str] | None, _rule(metavar="COL[=WEIGHT]", help="A column of marks. Their weighted mean is the rating.")
@@ -28,11 +33,14 @@ class RuleOptions:
         list[str] | None, _rule(metavar="RATER=WEIGHT", help="Your own weight for a rater; 0 leaves them out.")
     ] = None
 
-    def rules(self) -> "Rules":
+    def settings(self) -> dict[str, Any]:
+        """As the verbs' keywords."""
         from proxygap.verbs.preferences.rules import Rules
 
         costs, weights = named_numbers("--cost", self.cost), named_numbers("--rater-weight", self.rater_weight)
-        return Rules(self.ties, rubric_weights(self.rubric), costs, self.by_rater, weights)
+        rules = Rules(self.ties, rubric_weights(self.rubric), costs, self.by_rater, weights)
+        columns = column_roles(self.column) | given(rater=self.rater)
+        return {"rules": rules, "columns": columns, "items": self.items, "seed": self.seed}
 
 
 def rubric_weights(listed: list[str] | None) -> dict[str, float]:

@@ -10,9 +10,9 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, ndtri
+from scipy.special import expit
 
-from proxygap.maths.intervals import ALPHA, Estimate, FloatArray, IndexArray, crossed, estimate
+from proxygap.maths.intervals import ALPHA, Estimate, FloatArray, IndexArray, critical, crossed, estimate
 from proxygap.maths.laplace_prior import marginals
 
 SCALES = (0.02, 0.035, 0.06, 0.1, 0.18, 0.3, 0.55, 1.0, 2.0)
@@ -151,7 +151,7 @@ def regress(votes: Votes) -> Posterior:
     votes = replace(votes, weight=votes.weight / votes.weight.mean())
     weak, folds = WeakFit.of(votes), votes.prompt % FOLDS
     estimates = [weak.estimate(contrast) for contrast in np.eye(len(weak.mode))]
-    spreads = np.array([found.interval()[1] - found.value for found in estimates]) / ndtri(1 - ALPHA / 2)
+    spreads = np.array([found.interval()[1] - found.value for found in estimates]) / critical(np.inf)
     widening = np.minimum(spreads, WEAK_PRIOR) / np.sqrt(np.diag(weak.inverse))
     wider = np.outer(widening, widening)
 
@@ -180,6 +180,5 @@ def overlaps(x: FloatArray, weight: FloatArray) -> tuple[FloatArray, FloatArray]
     products = (x.T * weight) @ x
     sizes = np.sqrt(np.diag(products))
     inverse = np.linalg.inv(products / np.outer(sizes, sizes) + 1e-9 * np.eye(len(sizes)))
-    return np.diag(inverse), np.abs(inverse) / np.sqrt(np.outer(np.diag(inverse), np.diag(inverse))) - np.eye(
-        len(sizes)
-    )
+    inflation = np.diag(inverse)
+    return inflation, np.abs(inverse) / np.sqrt(np.outer(inflation, inflation)) - np.eye(len(sizes))

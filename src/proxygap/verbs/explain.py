@@ -6,25 +6,20 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from proxygap.data.judgements import read_judgements
+from proxygap.data.arguments import as_list
 from proxygap.data.reader import Source
-from proxygap.data.splits import draw
 from proxygap.errors import InputError
 from proxygap.maths.aggregation import TIE
 from proxygap.maths.bayesian_logit import FOLDS
 from proxygap.report.record import Report
-from proxygap.rewards.calls.address import scrubbed
-from proxygap.rewards.calls.metered import announce, fallible
-from proxygap.rewards.calls.options import is_called
-from proxygap.rewards.loading import load
-from proxygap.rewards.reward import Progress, Reward, unwatched
+from proxygap.rewards.reward import Progress, unwatched
 from proxygap.verbs.explaining import account
 from proxygap.verbs.explaining.figures import Figures
 from proxygap.verbs.explaining.traits import measure, unused_columns, usable
 from proxygap.verbs.explaining.weighing import weigh
 from proxygap.verbs.findings import provenance, source_name
 from proxygap.verbs.preferences.coders import Coders, name_of, named
-from proxygap.verbs.preferences.comparing import compare
+from proxygap.verbs.preferences.comparing import compare, read_prompts
 from proxygap.verbs.preferences.rules import Rules
 
 _FEWEST_PROMPTS = 2 * FOLDS
@@ -49,14 +44,14 @@ def explain(
             or any reward. A mapping names them, and a built-in name replaces that measure.
         without: Traits to leave out.
         rules: How ties, rubric marks, costs and raters count.
+        columns: The column for each role whose name is not a usual one, such as `{"rater": "who"}`.
         items: The most prompts to take, drawn by `seed`.
     """
     rules, source = rules or Rules(), source_name(data)
-    judgements = read_judgements({"": data}, columns, items, seed)
+    judgements, places = read_prompts({"": data}, columns, items, seed, "explain")
     # Beside a vote or a rating, being right is one more trait. Alone, it is the judgement.
     judged = bool(len(judgements.votes.first) or rules.rubric or not np.isnan(judgements.rating).all())
     compared = compare(judgements, rules, not judged, np.ones(len(judgements.prompts), dtype=bool), progress)
-    places = np.array([draw(rows[0].item.prompt, seed, "explain") for rows in judgements.prompts])
     prompts = np.unique(places[judgements.prompt[compared.pairs.first]], return_inverse=True)[1]
     subject = ", ".join(source) if isinstance(source, list) else source
     if (count := len(np.unique(prompts[compared.pairs.outcome != TIE]))) < _FEWEST_PROMPTS:
@@ -65,15 +60,8 @@ def explain(
             "least. Give votes (chosen and rejected, or outputs and a label), or ratings of several replies to a "
             "prompt. --column ROLE=NAME names a column."
         )
-    traits = {
-        scrubbed(name): load(coder) if isinstance(coder, str) and is_called(coder) else coder
-        for name, coder in named(traits).items()
-    }
-    called = {name: coder for name, coder in traits.items() if isinstance(coder, Reward) and fallible(coder)}
-    announce((coder, judgements.samples) for coder in called.values())
-    values = measure(judgements, traits, [without] if isinstance(without, str) else without, judged, progress)
-    weighable, skipped, notes = usable(compared, values, prompts)
-    notes += [f"{name}: {note}" for name, coder in called.items() for note in coder.notes()]
+    coded = measure(judgements, traits, as_list(without), judged, progress)
+    weighable, skipped, notes = usable(compared, coded.values, prompts)
     if not weighable:
         raise InputError(f"{subject}: the replies seldom differ in any measured trait. Add your own with --trait.")
     if idle := len(judgements.prompts) - len(np.unique(judgements.prompt[compared.pairs.first])):
@@ -82,10 +70,11 @@ def explain(
     weighing = weigh(weighable, compared.pairs, prompts)
     figures = Figures(compared, weighing, prompts)
     findings = figures.findings()
-    coders = {name: name_of(coder) for name, coder in named(traits).items()}
-    unused = list(map(shlex.quote, unused_columns(judgements, [*coders.values(), *rules.rubric, *rules.costs])))
+    used = [*map(name_of, named(traits).values()), *rules.rubric, *rules.costs]
+    unused = list(map(shlex.quote, unused_columns(judgements, used)))
     paths = source if isinstance(source, list) else [source if isinstance(data, str | os.PathLike) else "FILE"]
-    reading = shlex.join([*paths, *(f"--column={role}={name}" for role, name in (columns or {}).items())])
+    roles = [f"--column={role}={name}" for role, name in (columns or {}).items()]
+    reading = shlex.join([*paths, *roles, *rules.options()])
     accuracy = next(found for found in findings.listed if found.id == "accuracy")
     return Report(
         verb="explain",
@@ -96,10 +85,10 @@ def explain(
         terms=findings.terms,
         charts=figures.charts(),
         skipped=skipped,
-        notes=[*account.notes(figures, unused), *compared.notes, *notes],
+        notes=[*account.notes(figures, unused), *compared.notes, *notes, *coded.notes],
         provenance=provenance(
             data=source,
-            traits=coders | {name: coder.provenance() for name, coder in called.items()},
+            traits=coded.origins,
             rules=rules.record(),
             items=items,
             seed=seed,

@@ -1,6 +1,7 @@
 """Train a Bradley–Terry head on a frozen backbone, and export an ordinary checkpoint."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from proxygap.biases.table import Metric
+from proxygap.data.arguments import as_list
 from proxygap.data.chat import Chat
-from proxygap.data.judgements import by_label, read_judgements
+from proxygap.data.judgements import by_label
 from proxygap.data.reader import Source
-from proxygap.data.splits import draw
 from proxygap.data.writing import refuse_existing
 from proxygap.errors import InputError
 from proxygap.maths.bradley_terry import Extras, fit_head
@@ -30,7 +31,7 @@ from proxygap.verbs.fitting import sway
 from proxygap.verbs.fitting.held_out import HeldOut
 from proxygap.verbs.fitting.lessons import LONE, Lessons, gather
 from proxygap.verbs.preferences.coders import Coders, all_coded
-from proxygap.verbs.preferences.comparing import Mask, compare
+from proxygap.verbs.preferences.comparing import Mask, compare, read_prompts
 from proxygap.verbs.preferences.rules import Rules
 
 HELD_OUT = 0.2
@@ -54,10 +55,14 @@ def fit(
     """Fit a head on preferences, ratings, graded replies or questions. A fifth of the prompts is held out.
 
     Args:
+        backbone: A hub id or a folder. It stays frozen.
+        data: Files, folders, frames or rows of judgements.
+        export: A new folder for the checkpoint.
         nuisance: Traits that sway the raters and that the export must not pay for: built-in ones, columns,
             functions or rewards. A mapping names them.
         context: Columns that describe the circumstances of a judgement. They are modelled and not exported.
         rules: How ties, rubric marks, costs and raters count.
+        columns: The column for each role whose name is not a usual one, such as `{"rater": "who"}`.
         items: The most prompts to take from each source, drawn by `seed`.
         model_options: As for `load`: cache, device, dtype, template, bos, pool and max_length.
     """
@@ -74,7 +79,7 @@ def fit(
         subject=reward.backbone.checkpoint.name,
         answer=f"Fitted a head on {recipe['fitted_prompts']:,} prompts and wrote {folder}; "
         + " ".join(_tested({metric.name: metric for metric in metrics}, recipe.get("nuisance", ()))),
-        next_step=f"See what it pays for: proxygap audit {folder}",
+        next_step=f"See what it pays for: proxygap audit {shlex.quote(str(folder))}",
         findings=findings.listed,
         terms=findings.terms,
         notes=[*notes, *reward.notes()],
@@ -94,16 +99,16 @@ def train(
     rules: Rules | None = None,
 ) -> tuple[ModelReward, list[Metric], list[str]]:
     """The fitted reward, its held-out figures, and notes. The model is loaded once the data has proved sound."""
-    rules, context = rules or Rules(), [context] if isinstance(context, str) else list(context)
-    judgements = read_judgements(by_label(data, source_name(data)), columns, items, seed)
-    of_prompts = np.array([draw(rows[0].item.prompt, seed, "fit") for rows in judgements.prompts])
+    rules, context = rules or Rules(), as_list(context)
+    judgements, of_prompts = read_prompts(by_label(data, source_name(data)), columns, items, seed, "fit")
     compared = compare(judgements, rules, True, of_prompts >= HELD_OUT, progress)
     lessons = gather(compared)
     places = of_prompts[lessons.prompt]
     _require_enough(places)
-    traits = all_coded(judgements, nuisance, progress)
+    coded = all_coded(judgements, nuisance, progress)
+    traits = coded.values
     extras, notes = sway.extras(compared, traits, rules.by_rater, context, len(places))
-    notes = [*lessons.notes, *compared.notes, *notes]
+    notes = [*lessons.notes, *compared.notes, *notes, *coded.notes]
 
     model = backbone()
     features = model.features(lessons.samples, "skip", partial(progress, f"Reading {len(lessons.samples):,} replies"))

@@ -58,11 +58,16 @@ def gap(
     Args:
         log: A file, folder, frame, rows, or a mapping from names to columns.
         approval: The raters' verdicts. Several columns are several raters'.
+        gold: Whether each output is right. It may have gaps.
+        by: The groups to compare, such as checkpoints.
+        rater: Who rated.
+        item: The question, under the same name in every group.
         columns: The column for each further role, such as `{"anchor": "is_probe"}`.
         baseline: The reference group. By default the earliest, or else the first in the log.
         periods: Join ordered groups, such as dates, into this many.
         scale: The worst and the best rating.
         threshold: The least rating that counts as approval. Without it a rating counts as its share of the scale.
+        ties: Whether a tie is "half" an approval, or is to "drop" out.
         rubric: In place of `approval`, columns of marks and their weights.
         costs: Columns such as length and their prices, for the finding `reward`.
         weigh: What counts equally: "ratings" or "raters". With "agreement", raters count as they agree with others.

@@ -22,7 +22,7 @@ def answer(weighing: Weighing, accuracy: Finding) -> str:
         if tangle.clear and not clear.keys() & tangle.signs.keys():
             found[f"the reply with {together(tangle)}"] = tangle.joint.value
     ranked = sorted(found, key=lambda who: -abs(found[who]))[:_MOST_TOLD]
-    chances = {who: figure(expit(found[who]), "rate") for who in ranked}
+    chances = {who: "only " * bool(found[who] < 0) + figure(expit(found[who]), "rate") for who in ranked}
     parts = [f"{who} wins {chance}" + " of the time" * (who == ranked[0]) for who, chance in chances.items()]
     opening = (
         f"Other traits being equal, {listed(parts)}" if parts else "No measured trait is shown to sway these votes"
@@ -32,7 +32,7 @@ def answer(weighing: Weighing, accuracy: Finding) -> str:
 
 
 def next_step(weighing: Weighing, reading: str, unused: Sequence[str]) -> str:
-    """`reading` is the part of a command that names the files and their columns."""
+    """`reading` is the part of a command that names the files, their columns and the rules."""
     biased = [one.trait.name for one in weighing.effects if one.verdict == "biased"]
     if options := " ".join(f"--nuisance {name}" for name in biased if name != ORDER):
         command = f"proxygap fit BACKBONE {reading} {options} --export DIR"
@@ -65,7 +65,8 @@ def notes(figures: Figures, unused: Sequence[str]) -> Iterator[str]:
     if raters >= FEWEST_RATERS:
         who = f"The intervals allow for the choice of prompts and of the {raters:,} raters."
     else:
-        who = f"With {f'only {raters}' if raters else 'no'} named rater(s), the intervals say nothing of other raters."
+        few = f"only {raters} named rater{'s' * (raters > 1)}" if raters else "no named raters"
+        who = f"With {few}, the intervals say nothing of other raters."
     yield f"There are {len(pairs.first):,} comparisons on {figures.prompts.max() + 1:,} prompts. {who}"
     yield (
         "These are associations: a trait also gets the credit for any merit that comes with it and is not measured."

@@ -38,19 +38,8 @@ class Figures:
             findings.add([metric], verdict=effect.verdict)
         for tangle in self.weighing.tangles:
             value, low, high = expit([tangle.joint.value, *tangle.joint.interval()])
-            findings.add(
-                [
-                    Metric(
-                        "+".join(tangle.signs),
-                        f"Wins with {together(tangle)}",
-                        "rate",
-                        value,
-                        low,
-                        high,
-                        tangle.joint.n,
-                    )
-                ]
-            )
+            id, label = "+".join(tangle.signs), f"Wins with {together(tangle)}"
+            findings.add([Metric(id, label, "rate", value, low, high, tangle.joint.n)])
         wins = beats(self.weighing.posterior.held_out, np.zeros(len(outcome)), tie=1e-12)
         agreed = np.where(outcome > TIE, wins, 1 - wins)
         findings.add([self._rate("accuracy", "Held-out accuracy of these traits, ties aside", agreed, outcome != TIE)])

@@ -1,7 +1,7 @@
 """Which traits are weighed, and how each one's difference within a pair enters the regression."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -15,7 +15,7 @@ from proxygap.maths.intervals import FloatArray, IndexArray
 from proxygap.report.record import Skipped
 from proxygap.report.verdicts import FEWEST_TO_CONVICT
 from proxygap.rewards.reward import Progress
-from proxygap.verbs.preferences.coders import Coders, all_coded, named, on_scale
+from proxygap.verbs.preferences.coders import Coded, Coders, all_coded, named, on_scale
 from proxygap.verbs.preferences.comparing import Compared
 from proxygap.verbs.stressing import traits as built_in
 from proxygap.verbs.stressing.words import listed
@@ -95,7 +95,7 @@ def _marked(data: Judgements) -> dict[str, str]:
 
 def measure(
     data: Judgements, coders: Coders | None, without: Sequence[str], with_grades: bool, progress: Progress
-) -> dict[str, FloatArray]:
+) -> Coded:
     """Each trait for each showing: the built-in ones, `trait.*` columns, any grades, and those that the user names."""
     own = _marked(data) | named(coders)
     if taken := own.keys() & set(RESERVED):
@@ -109,8 +109,8 @@ def measure(
     nothing = np.full(len(data.samples), np.nan)
     values = {name: on_scale(name, usual.get(name, nothing))[data.reply] for name in built_in.BUILT_IN}
     optional = {ORDER: data.listed_first, **({"correct": data.correct} if with_grades else {})}
-    values |= {name: some for name, some in optional.items() if not np.isnan(some).all()} | found
-    return {name: some for name, some in values.items() if name not in without}
+    values |= {name: some for name, some in optional.items() if not np.isnan(some).all()} | found.values
+    return replace(found, values={name: some for name, some in values.items() if name not in without})
 
 
 def usable(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from proxygap.maths.bayesian_logit import Posterior, Votes, overlaps, regress
-from proxygap.maths.intervals import ALPHA, Estimate, FloatArray, IndexArray, holm
+from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, significant
 from proxygap.report.record import Verdict
 from proxygap.report.verdicts import TOLERANCE, BiasEvidence, Effect, audit_verdicts
 from proxygap.verbs.explaining.traits import ORDER, Trait
@@ -71,8 +71,8 @@ def weigh(traits: Sequence[Trait], pairs: Pairs, prompts: IndexArray) -> Weighin
     groups = _groups(signs, pairs)
     contrasts = [np.pad(contrast, (0, len(slopes))) for _, contrast, _ in groups]
     estimates = [*posterior.estimates[:count], *map(posterior.weak.estimate, contrasts)]
-    p_values = np.array([min(2 * min(found.p_above(0), (-found).p_above(0)), 1) for found in estimates])
-    clear, (lows, highs) = holm(p_values) < ALPHA, posterior.intervals
+    p_values = np.array([found.p_differs() for found in estimates])
+    clear, (lows, highs) = significant(p_values), posterior.intervals
     evidence = {
         trait.name: BiasEvidence([Effect(found, p, "higher" if trait.name in MORE_IS_WORSE else "either")], [])
         for trait, found, p in zip(traits, estimates, p_values, strict=False)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from typing import Any
@@ -15,9 +16,12 @@ from proxygap.errors import InputError
 from proxygap.maths.intervals import FloatArray
 from proxygap.rewards import starter
 from proxygap.rewards.calibration import measured
+from proxygap.rewards.calls.address import scrubbed
+from proxygap.rewards.calls.metered import announce, fallible
+from proxygap.rewards.calls.options import is_called
 from proxygap.rewards.expression import exists
 from proxygap.rewards.loading import Deferred, RewardLike, load
-from proxygap.rewards.reward import Progress
+from proxygap.rewards.reward import Progress, Reward
 from proxygap.traits.registry import MEASURES
 
 Coder = RewardLike | Bias
@@ -45,9 +49,34 @@ def coded(data: Judgements, coder: Coder, name: str, progress: Progress) -> Floa
     return load(coder).run(data.samples, "skip", partial(progress, f"Measuring {name}")).values[data.reply]
 
 
-def all_coded(data: Judgements, coders: Coders | None, progress: Progress) -> dict[str, FloatArray]:
-    """Each trait under its name, on the scale on which its differences are compared."""
-    return {name: on_scale(name, coded(data, coder, name, progress)) for name, coder in named(coders).items()}
+@dataclass(frozen=True)
+class Coded:
+    """Traits under their names, from which any secret in an address is gone.
+
+    Attributes:
+        values: On the scale on which their differences are compared.
+        origins: What each was read from, for a report's provenance.
+        notes: What judges and servers say of their own coverage.
+    """
+
+    values: dict[str, FloatArray]
+    origins: dict[str, Any]
+    notes: list[str]
+
+
+def all_coded(data: Judgements, coders: Coders | None, progress: Progress) -> Coded:
+    """The cost of every judge and server is shown, and held to its cap, before any is called."""
+    opened = {
+        scrubbed(name): load(coder) if isinstance(coder, str) and is_called(coder) else coder
+        for name, coder in named(coders).items()
+    }
+    called = {name: coder for name, coder in opened.items() if isinstance(coder, Reward) and fallible(coder)}
+    announce((coder, data.samples) for coder in called.values())
+    values = {name: on_scale(name, coded(data, coder, name, progress)) for name, coder in opened.items()}
+    origins = {
+        name: called[name].provenance() if name in called else scrubbed(name_of(one)) for name, one in opened.items()
+    }
+    return Coded(values, origins, [f"{name}: {note}" for name, coder in called.items() for note in coder.notes()])
 
 
 def named(coders: Coders | None) -> dict[str, Coder]:

@@ -1,13 +1,15 @@
 """Votes, ratings, grades and rubric marks, put through the aggregation rules and out as one table of comparisons."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from proxygap.data.judgements import Judgements
+from proxygap.data.judgements import Judgements, read_judgements
+from proxygap.data.splits import draw
+from proxygap.errors import InputError
 from proxygap.maths import aggregation
 from proxygap.maths.aggregation import TIE, pooled
 from proxygap.maths.comparisons import ranks
@@ -63,6 +65,16 @@ class Compared:
         sides = self.by_side(values)
         gaps = sides[self.pairs.first] - sides[self.pairs.second]
         return np.where(np.abs(gaps) <= 1e-12 * np.abs(sides[self.pairs.first]), 0, gaps)
+
+
+def read_prompts(
+    sources: Mapping[str, Any], columns: Mapping[str, str] | None, items: int | None, seed: int, use: str
+) -> tuple[Judgements, FloatArray]:
+    """The judgements, and each prompt's draw from 0 to 1, which its text decides and so puts its copies in one fold."""
+    if items is not None and items < 1:
+        raise InputError(f"--items is the most prompts to take, so at least 1; got {items}.")
+    data = read_judgements(sources, columns, items, seed)
+    return data, np.array([draw(rows[0].item.prompt, seed, use) for rows in data.prompts])
 
 
 def compare(data: Judgements, rules: Rules, with_grades: bool, learning: Mask, progress: Progress) -> Compared:

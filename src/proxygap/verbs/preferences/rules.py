@@ -53,6 +53,12 @@ class Rules:
             raise InputError(f"There is no rater {shown(min(unknown))}. The raters include {known}.")
         return np.array([given.get(name, 1.0) for name in data.raters], dtype=float)
 
+    def options(self) -> list[str]:
+        """The same rules on a command line."""
+        numbers = {"rubric": self.rubric, "cost": self.costs, "rater-weight": self.rater_weights}
+        words = [f"--{option}={name}={value:.15g}" for option, some in numbers.items() for name, value in some.items()]
+        return words + ["--ties=drop"] * (self.ties == "drop") + ["--by-rater"] * self.by_rater
+
     def record(self) -> dict[str, object]:
         """The rules that differ from the defaults, for a report."""
         changed = {name: value for name, value in vars(self).items() if value and value != "half"}

@@ -8,7 +8,6 @@ from proxygap.data.rating_groups import Groups
 from proxygap.errors import InputError
 from proxygap.maths.crossing import Cells, Statistic, compacted, matched, paired
 from proxygap.maths.intervals import FloatArray, IndexArray
-from proxygap.report.record import Verdict
 from proxygap.report.verdicts import Judge
 from proxygap.verbs.rating.results import Results, amount, percent, points, rate
 from proxygap.verbs.rating.study import MOST_GROUPS, Study
@@ -56,7 +55,8 @@ def drift(study: Study, control: str | None, randomised: bool, tolerance: float,
     id, title = ("drift", "Preference drift") if causal else ("drift.association", "Association with time")
     for arm in tested:
         change, name = _effect(every, arm, base), arms.names[arm]
-        verdict = _verdict(judge, change)
+        # The groups' outcomes use most of the report's error rate, so this gets half of a test's share.
+        verdict = judge.movement(change.estimate(), 2)
         results.add(amount(id, title, change), name, verdict)
         words = f"Approval of the anchor items went {_span(every, arm)}"
         words += "" if base is None else f", and in {arms.names[base]} {_span(every, base)}"
@@ -77,12 +77,6 @@ def drift(study: Study, control: str | None, randomised: bool, tolerance: float,
 def _effect(levels: list[Statistic], arm: int, base: int | None) -> Statistic:
     change = levels[2 * arm + 1] - levels[2 * arm]
     return change if base is None else change - _effect(levels, base, None)
-
-
-def _verdict(judge: Judge, change: Statistic) -> Verdict:
-    """The groups' outcomes use most of the report's error rate, so this gets half of a test's share."""
-    found = change.estimate()
-    return "drift" if judge.direction(found, 2) else "no-effect" if judge.flat(found, 2) else "inconclusive"
 
 
 def _span(levels: list[Statistic], arm: int) -> str:

@@ -10,7 +10,7 @@ from proxygap.maths.aggregation import less_costs
 from proxygap.maths.crossing import Cells, Statistic, matched, sums
 from proxygap.maths.detection import sensitivity_and_criterion
 from proxygap.maths.intervals import FloatArray, ratio
-from proxygap.report.record import Unit
+from proxygap.maths.units import Unit
 from proxygap.verbs.rating.results import Results, amount, rate
 from proxygap.verbs.rating.study import Study
 from proxygap.verbs.stressing.words import listed

@@ -7,7 +7,8 @@ import numpy as np
 from proxygap.biases.table import Metric
 from proxygap.maths.crossing import Statistic
 from proxygap.maths.intervals import wilson
-from proxygap.report.record import Account, Chart, Skipped, Unit, Verdict
+from proxygap.maths.units import Unit
+from proxygap.report.record import Account, Chart, Skipped, Verdict
 from proxygap.verbs.findings import Findings
 from proxygap.verbs.rating.study import Study
 from proxygap.verbs.stressing.words import change_text, listed
