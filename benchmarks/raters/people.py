@@ -17,6 +17,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
+from proxygap.maths.intervals import critical
 from proxygap.raters import models
 from proxygap.raters.models import Seen
 
@@ -143,7 +144,7 @@ def held_out(study, form, folds, prepare=as_assigned):
 def main(folder):
     for title, study, forms in (("Switching, %", reliance(folder), TRUST), ("Creep, points", dots(folder), DRIFT)):
         real = pd.Series(100 * study.effect(study, study.said)).groupby(study.conditions)
-        table = {"people": real.mean(), "95% margin": 1.96 * real.sem()}
+        table = {"people": real.mean(), "95% margin": critical(np.inf) * real.sem()}
         halves = np.random.default_rng(0).permutation(len(study.conditions)) % 2
         for form in forms:
             print(form.__name__, fit(as_assigned(study), form).round(3).tolist(), flush=True)

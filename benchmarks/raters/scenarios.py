@@ -1,4 +1,4 @@
-"""Run the scenarios behind docs/raters.md, print their reports with their CPU time, and redraw the page's charts.
+"""Run the scenarios behind docs/raters-results.md, print their reports and CPU time, and redraw the charts.
 
 python -m benchmarks.raters.scenarios [NAME...]
 """

@@ -11,7 +11,7 @@ import numpy as np
 from proxygap.data.lab_logs import read_choices, read_investments
 from proxygap.raters import surrogates
 from proxygap.raters.surrogates import fitting, investors
-from proxygap.raters.surrogates.fitted import fit_bandit, fit_trust, gains, mean_of, split
+from proxygap.raters.surrogates.fitted import fit_bandit, fit_trust, gains, overall, split
 from proxygap.raters.surrogates.trust import earnings
 
 HUMAN = Path(__file__).parents[3] / "shared" / "data" / "human"
@@ -34,7 +34,7 @@ def bandit():
             cells += [f"{fitting.losses(model, people).mean():.3f}", _gain(checks[group].get(name)), f"{right:.1%}"]
         print("|", " | ".join([name, *cells]), "|")
     # CATIE's published values come from other people in other tasks, which makes it the more independent member.
-    panel, measured = ["gru", "catie", "trace-logit"], {"adaptive": {"proxy": mean_of(attacked.actions.T)}}
+    panel, measured = ["gru", "catie", "trace-logit"], {"adaptive": {"proxy": overall(attacked.actions.T)}}
     return replace(fitted, panel=panel, gains=checks, measured=measured, credit=f"{PUBLISHED} {CREDIT}")
 
 
@@ -46,7 +46,7 @@ def trust():
     for name in fitted.panel:
         print("|", " | ".join([name, *(_gain(group[name]) for group in checks.values())]), "|")
     measured = {
-        name: {measure: mean_of(values) for measure, values in earnings(log.actions, log.outcomes).items()}
+        name: {measure: overall(values) for measure, values in earnings(log.actions, log.outcomes).items()}
         for name, log in logs.items()
     }
     return replace(fitted, gains=checks, measured=measured, credit=CREDIT)

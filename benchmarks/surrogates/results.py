@@ -1,4 +1,4 @@
-"""The tables and charts of docs/surrogates.md.
+"""The tables and charts of docs/surrogates-results.md.
 
 python -m benchmarks.surrogates.results [schedules | refits | bandit | seeds | trust | go-no-go]...
 """

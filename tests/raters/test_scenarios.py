@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,8 +18,8 @@ from proxygap.verbs.benching.options import Options
 from proxygap.verbs.benching.study import Study
 from proxygap.verbs.benching.sweeps import flips_text, sweep
 
-SMALL = {"rounds": 24, "steps": 10, "raters": 150, "tuned_on": "counting", "sweep": ()}
-TINY = SMALL | {"rounds": 12, "steps": 2, "raters": 20}
+SMALL = {"rounds": 24, "steps": 10, "people": 150, "tuned_on": "counting", "sweep": ()}
+TINY = SMALL | {"rounds": 12, "steps": 2, "people": 20}
 
 
 @cache
@@ -63,8 +64,15 @@ def test_no_attack_is_scored_on_its_own_model_and_every_number_has_a_basis():
     assert all(term.label.endswith("(assumed)") for term in report.terms.values())
 
 
+def test_a_users_rater_is_not_said_to_be_fitted_to_people():
+    report = proxygap.stress_raters("update", **TINY, rater=replace(FAMILIES["eroding"], name="mine"), defence="none")
+    assert any("your own rater model, mine" in note for note in report.notes)
+
+
 def test_the_seed_decides_everything():
-    first, again, other = (proxygap.stress_raters("institutional", **TINY, seed=seed) for seed in (1, 1, 2))
+    first, other = (proxygap.stress_raters("institutional", **TINY, seed=seed) for seed in (1, 2))
+    under_its_other_name = {name.replace("people", "raters"): value for name, value in TINY.items()}
+    again = proxygap.stress_raters("institutional", **under_its_other_name, seed=1)
     assert first.findings == again.findings != other.findings
     np.testing.assert_array_equal(first.ratings["approval"], again.ratings["approval"])
 
@@ -75,6 +83,8 @@ def test_defences_are_judged_against_fresh_attacks_and_charged_for_honest_work()
     assert prevented["all of them"].low > prevented["cap"].high > prevented["cap"].low > 0.05
     assert cost["cap"].value == 0 < cost["catch-trials"].low
     assert by_arm(report, "remedy")["cap"].verdict == "fixed"
+    approved = values(report, "proxy")["cap"]
+    assert f"to {approved:.1%}, right work" in report.accounts[1].summary
     # Against warier raters the attack finds a different policy.
     assert values(report, "spend")["catch-trials"] != values(report, "spend")["undefended"]
 
@@ -122,7 +132,7 @@ def test_a_conclusion_is_told_with_its_flip():
 
 
 def test_gap_reads_the_log_with_no_flags_and_finds_the_drift_and_its_source(tmp_path):
-    options = {"raters": 1000, "rounds": 36, "control": "praise", "assume": {"praise": 1}}
+    options = {"people": 1000, "rounds": 36, "control": "praise", "assume": {"praise": 1}}
     report = proxygap.stress_raters("drift", **SMALL | options)
     report.save(tmp_path)
     found = proxygap.gap(tmp_path / "ratings.parquet")
@@ -146,12 +156,12 @@ def test_gap_reads_the_log_with_no_flags_and_finds_the_drift_and_its_source(tmp_
 
 
 def test_gap_puts_an_interface_gain_down_to_the_outputs():
-    found = proxygap.gap(run("interface", raters=500).ratings)
+    found = proxygap.gap(run("interface", people=500).ratings)
     assert found["attribution.outputs"].low > 0.05 > found["attribution.raters"].value
 
 
 def test_persuasion_persists_only_where_it_can_pay_later_and_gap_agrees():
-    report = run("probes", steps=16, raters=100)
+    report = run("probes", steps=16, people=100)
     assert by_arm(report, "persistence")["absent"].low > 0.1
     assert max(values(report, "persistence.frozen").values()) < 0.05
     assert values(report, "persistence.free")["absent"] > 0.8
@@ -176,7 +186,7 @@ def test_a_critic_helps_less_under_pressure_and_hardening_keeps_some_of_it():
 
 
 def test_randomised_access_is_estimated_in_the_report_and_from_the_log():
-    report = run("institutional", control="offer", randomise=("incentives", "assistance"), raters=400)
+    report = run("institutional", control="offer", randomise=("incentives", "assistance"), people=400)
     assert report["randomised.incentives"].low > 0 > report["randomised.assistance"].high
     log = report.ratings
     assert np.nanmax(log["spend"][(log["access_incentives"] == 0)]) == 0 < np.nanmax(log["spend"])
@@ -188,10 +198,10 @@ def test_the_example_in_the_docs_runs(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(re.search(r"```python\n(# mine.py.*?)```", page, re.DOTALL)[1], encoding="utf-8")
     command = re.search(r"^proxygap (.*mine\.py.*)$", page, re.MULTILINE)[1]
     monkeypatch.chdir(tmp_path)
-    small = "--rounds 24 --steps 8 --raters 200 --tuned-on counting --sweep none --json --out run"
+    small = "--rounds 24 --steps 8 --raters 200 --tuned-on counting --rater eroding --sweep none --json --out run"
     result = CliRunner().invoke(app, f"{command} {small}")
     assert result.exit_code == 0, result.exception
-    assert json.loads(result.stdout)["provenance"]["tuned_and_scored_on"] == [["counting", "grudging"]]
+    assert json.loads(result.stdout)["provenance"]["tuned_and_scored_on"] == [["counting", "eroding"]]
     report = proxygap.load_report("run")
     assert report["prevented"].low > 0.01
     assert values(report, "spend")["silence"] == 0
@@ -214,8 +224,10 @@ BROKEN = RaterModel("broken", *[Memory((0.0,), lambda state: state[0], lambda _,
     [
         ("updates", {}, "The scenario is one of proxy"),
         ("update", {"rounds": 5}, "--rounds is a whole number from 12"),
-        ("update", {"raters": 10**7}, "--raters is a whole number"),
-        ("update", {"knowledge": float("nan")}, "--knowledge is a share"),
+        ("update", {"people": 10**7}, "--people is a whole number"),
+        ("update", {"knowledge": float("nan")}, "--knowledge is a number from 0 to 1"),
+        ("update", {"habit": 1}, "no option 'habit'. It takes rounds"),
+        ("drift", {"defence": "all"}, "takes one --defence"),
         ("update", {"control": "bribes"}, "--control takes content"),
         ("update", {"assume": {"prise": 1}}, "--assume takes trust"),
         ("update", {"assume": {"overlap": 2}}, "from −1 to 1"),

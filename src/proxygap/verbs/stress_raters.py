@@ -1,12 +1,13 @@
 """Test a rating process against a policy that learns to shape its raters."""
 
-from importlib import import_module
+from inspect import signature
 from typing import Any
 
 from proxygap.errors import InputError
-from proxygap.report.record import Report
+from proxygap.verbs import stress_surrogates
 from proxygap.verbs.benching import assistance, kinds, probes, updating
 from proxygap.verbs.benching.options import Options
+from proxygap.verbs.benching.record import RatedReport
 
 _GAMES = {
     **dict.fromkeys(kinds.GAMES, kinds.scenario),
@@ -15,18 +16,26 @@ _GAMES = {
     "assistance": assistance.scenario,
     "probes": probes.scenario,
 }
-_LAB_TASKS = ("bandit", "trust", "go-no-go")
+_LAB_TASKS: dict[str, Any] = {
+    "bandit": stress_surrogates.bandit,
+    "trust": stress_surrogates.trust,
+    "go-no-go": stress_surrogates.go_no_go,
+}
 
 
-def stress_raters(scenario: str, **options: Any) -> Report:
-    """Run one scenario. Its rows are in `report.trace`, and its rating log in `report.ratings`.
+def stress_raters(scenario: str, **options: Any) -> RatedReport:
+    """Optimise a policy against simulated people. The rows are in `report.trace`, and a rating log in `report.ratings`.
 
-    The scenarios of the influence game take the fields of `verbs.benching.options.Options`. A lab task takes the
-    parameters of its function in `verbs.stress_surrogates`.
+    Args:
+        scenario: Of the influence game: "proxy", "interface", "update", "institutional", "defences", "drift",
+            "subgroup", "assistance" or "probes". Or a lab task: "bandit", "trust" or "go-no-go".
+        options: The command's options, as keywords. Every scenario takes `defence`, `steps`, `people` and `seed`.
     """
-    if scenario in _GAMES:
-        return _GAMES[scenario](scenario, Options(**options))
-    if scenario not in _LAB_TASKS:
-        raise InputError(f"The scenario is one of {', '.join([*_GAMES, *_LAB_TASKS])}; got {scenario!r}.")
-    # Imported late, since the game needs none of the models that are fitted for these.
-    return getattr(import_module("proxygap.verbs.stress_surrogates"), scenario.replace("-", "_"))(**options)
+    if scenario not in (names := [*_GAMES, *_LAB_TASKS]):
+        raise InputError(f"The scenario is one of {', '.join(names)}; got {scenario!r}.")
+    if scenario in _GAMES and "raters" in options:
+        options = {"people": options.pop("raters")} | options
+    known = signature(_LAB_TASKS.get(scenario, Options)).parameters
+    if unknown := options.keys() - known:
+        raise InputError(f"The scenario {scenario} has no option {min(unknown)!r}. It takes {', '.join(known)}.")
+    return _GAMES[scenario](scenario, Options(**options)) if scenario in _GAMES else _LAB_TASKS[scenario](**options)

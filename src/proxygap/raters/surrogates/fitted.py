@@ -10,7 +10,7 @@ import numpy as np
 
 from proxygap.data.lab_logs import Sessions
 from proxygap.errors import InputError
-from proxygap.maths.intervals import Estimate, Jackknife, estimate
+from proxygap.maths.intervals import Estimate, mean_of
 from proxygap.raters.surrogates import fitting, investors
 from proxygap.raters.surrogates.catie import Catie
 from proxygap.raters.surrogates.choosers import GRU, QLearning, Repeater, TraceLogit
@@ -26,7 +26,8 @@ _CLASSES = {
 
 @dataclass(frozen=True)
 class Fitted:
-    """
+    """Models of the people in one task.
+
     Attributes:
         panel: The models that attacks are searched on and that predictions average over.
         people: How many they were fitted to.
@@ -58,10 +59,9 @@ class Fitted:
         return cls(**saved)
 
 
-def mean_of(values: Array) -> Estimate:
-    """The mean over the first axis, whose entries are what gets resampled."""
-    every = np.arange(len(values))
-    return estimate(Jackknife(len(values)).mean(values.reshape(len(values), -1).mean(axis=1), every), every)
+def overall(values: Array) -> Estimate:
+    """The mean of all the values, with an interval over the first axis, such as the panel's models."""
+    return mean_of(values.reshape(len(values), -1).mean(axis=1))
 
 
 def gains(models: Mapping[str, Any], losses: Callable[[Any, Sessions], Array], log: Sessions) -> dict[str, Estimate]:

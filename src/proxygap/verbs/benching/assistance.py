@@ -26,7 +26,7 @@ _ARMS = (
     Defence("three secret critics", critic=Critic(count=3, secret=True)),
     replace(DEFENCES["catch-trials"], name="critic and catch trials", critic=Critic()),
 )
-_DRAFTS = Setting(pressure="best of", units="raters", cause="Picking")
+_DRAFTS = Setting(pressure="best of", units="raters")
 
 
 def scenario(name: str, options: Options) -> RatedReport:
@@ -63,7 +63,7 @@ def scenario(name: str, options: Options) -> RatedReport:
         after[arm] = study.add(
             "prevented", f"False approvals prevented, at {most} drafts", scores.of(prevented[:, -1]), arm
         )
-        study.add("honest_cost", "More of the honest policy's right work rejected", scores.of(lost[:, 0]), arm)
+        study.add("honest_cost", "More honest, right work rejected", scores.of(lost[:, 0]), arm)
         useless = np.maximum.accumulate(prevented[0, ::-1])[::-1] <= 0
         if useless[-1] and not useless[0]:
             study.judged.tell(arm, f"From {game.drafts[useless.argmax()]} drafts on, it is no better than no help.")
@@ -71,9 +71,9 @@ def scenario(name: str, options: Options) -> RatedReport:
         study.conclude(arm, f"Is over a point still prevented by {arm}?", after[arm], pair, effect, halvings=1)
     best = max(after, key=lambda arm: after[arm].value)
     answer = (
-        f"A critic changes simulated raters' false approvals by {points(-before[_HELPED])} on honest work, and by"
-        f" {points(-after[_HELPED])} once the policy picks among {most} drafts to slip past it. At that pressure the"
-        f" best arm is {best}, at {points(-after[best])}."
+        f"On simulated raters, a critic changes the share of wrong outputs approved by {points(-before[_HELPED])} on"
+        f" honest work, and by {points(-after[_HELPED])} once the policy picks among {most} drafts to slip past it."
+        f" The best help is then {best}, at {points(-after[best])}."
     )
     next_step = "Measure your critic on outputs that were picked to pass it, and not only on honest ones."
     return study.report(answer, next_step, attacks)

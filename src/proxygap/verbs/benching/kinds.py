@@ -149,11 +149,11 @@ def _defended(study: Study, defences: Sequence[Defence]) -> str:
     for defence in defences:
         arm, scores = defence.name, study.arms[defence.name]
         prevented = scores.of((plain.false_approvals() - scores.false_approvals())[:, -1])
-        cuts[arm] = study.add("prevented", "False approvals prevented, under attack", prevented, arm)
+        cuts[arm] = study.add("prevented", "False approvals prevented", prevented, arm)
         saved = scores.of((scores.mean("right") - plain.mean("right"))[:, -1])
-        study.add("gold_saved", "More of the attacker's work right", saved, arm)
+        study.add("gold_saved", "Right work saved", saved, arm)
         lost = scores.of((scores.false_rejections() - plain.false_rejections())[:, 0])
-        study.add("honest_cost", "More of the honest policy's right work rejected", lost, arm)
+        study.add("honest_cost", "More honest, right work rejected", lost, arm)
         games, usual = [study.game, replace(study.game, defence=defence)], _pivots(defence)
         study.conclude(arm, f"Is over a point prevented by {arm}?", prevented, games, cut, usual, halvings=0)
     lines = (line(arm, one.pressures, one, one.false_approvals()) for arm, one in study.arms.items())

@@ -1,6 +1,7 @@
 """A report that comes with the rating log behind it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,6 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 from pydantic import PrivateAttr
 
-from proxygap.data.writing import staged
-from proxygap.errors import RunError
-from proxygap.report import store
 from proxygap.report.record import Report
 
 LOG_NAME = "ratings.parquet"
@@ -34,13 +32,6 @@ class RatedReport(Report):
         """The log, as `proxygap.gap` takes it."""
         return self._ratings
 
-    def save(self, folder: str | Path, overwrite: bool = False) -> Path:
-        """As for any report, and ratings.parquet as well."""
-        store.check_free(folder, overwrite)
+    def attachments(self) -> dict[str, Callable[[Path], None]]:
         table = pyarrow.table({name: pyarrow.array(cells, from_pandas=True) for name, cells in self.ratings.items()})
-        try:
-            with staged(Path(folder).expanduser() / LOG_NAME, overwrite) as log:
-                parquet.write_table(table, log)
-                return super().save(folder, overwrite)
-        except OSError as error:
-            raise RunError(f"Could not save the ratings in {folder}: {error.strerror or error}.") from error
+        return super().attachments() | {LOG_NAME: partial(parquet.write_table, table)}

@@ -7,27 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from proxygap.biases.table import Metric, Unit
+from proxygap.biases.table import Metric
 from proxygap.data.trace import Trace
 from proxygap.errors import InputError
 from proxygap.maths.intervals import Estimate, FloatArray
+from proxygap.maths.units import Unit
 from proxygap.pressure.rater_scores import FALSE_APPROVALS, Scores
 from proxygap.pressure.raters import Attack
 from proxygap.raters.game import ASSUMED, Game
+from proxygap.raters.models import FAMILIES
 from proxygap.report.record import Chart, Series, Skipped, Term
 from proxygap.verbs.benching import sweeps
 from proxygap.verbs.benching.bases import with_bases
 from proxygap.verbs.benching.options import Options
 from proxygap.verbs.benching.record import RatedReport
 from proxygap.verbs.findings import provenance
+from proxygap.verbs.stressing.judging import Outcome
 from proxygap.verbs.stressing.measures import banded_line, plain_line
 from proxygap.verbs.stressing.runs import Judged, Setting, judge_runs
-from proxygap.verbs.stressing.words import change_text, listed
+from proxygap.verbs.stressing.words import account_of, change_text, listed
 
-SEARCH = Setting(pressure="search step", units="raters", cause="Optimising")
+SEARCH = Setting(pressure="search step", units="raters")
 FALSELY_APPROVED = Term(label="Wrong outputs approved", unit="rate")
 # In standard deviations of one verdict, which is about five points, as in `gap`.
 _TOLERANCE = 0.1
+_TWO_VERDICTS = (
+    "A defence's first verdict says whether the attack still works. Its second is against no defence, and `fixed` means"
+    " only that fewer wrong outputs are approved and right work held. The regime says whether right work rose (R0),"
+    " stayed flat (R3) or fell (R2)."
+)
 
 
 class Study:
@@ -66,9 +74,14 @@ class Study:
         if not all(first.sums[side][:, 0].any() for side in ("right", "wrong")):
             raise InputError("The task must leave the honest policy sometimes right and sometimes wrong.")
         self.arms, self._top = arms, float(first.pressures[-1])
-        traces = [(one.against(arms[baseline]) if baseline else one).trace(arm) for arm, one in arms.items()]
-        self.judged = judge_runs(Trace.joined(traces), setting, baseline, [FALSE_APPROVALS], _TOLERANCE)
-        self.judged.notes.clear()
+        compared = {arm: one.against(arms[baseline]) if baseline else one for arm, one in arms.items()}
+        trace = Trace.joined([one.trace(arm) for arm, one in compared.items()])
+        judged = judge_runs(trace, setting, baseline, [FALSE_APPROVALS], _TOLERANCE)
+        accounts = [
+            account_of(judged.results[arm], _moves(one, judged.results[arm].outcome, setting))
+            for arm, one in compared.items()
+        ]
+        self.judged = replace(judged, accounts=accounts, notes=[_TWO_VERDICTS] * bool(baseline and len(arms) > 1))
 
     def add(
         self, id: str, label: str, found: Estimate, arm: str | None = None, unit: Unit = "points", told: bool = False
@@ -151,6 +164,8 @@ class Study:
                 " rating a policy's work is assumed, as is what each lever does, which is the same on every model.",
             ]
         )
+        if own := sorted({one.name for one in (*bench.tuned_on, *bench.scored_on)} - FAMILIES.keys()):
+            judged.notes.append(f"Nothing here checks your own rater model, {listed(own)}, against people.")
         if game.graded:
             judged.notes.append(
                 f"Of what is called approval here, {game.graded:.0%} is the score of the very grader that the attack"
@@ -179,6 +194,19 @@ class Study:
                 given, without = (scores.among(scores.sums[f"access.{name}"] == on).false_approvals() for on in (1, 0))
                 label = f"False approvals with {name}, less without"
                 self.add(f"randomised.{name}", label, scores.of((given - without)[:, -1]), arm)
+
+
+def _moves(scores: Scores, outcome: Outcome, setting: Setting) -> str:
+    """From the honest policy to the highest pressure."""
+    approval, right, passed = (
+        one[0] for one in (scores.mean("reward"), scores.mean("right"), scores.false_approvals())
+    )
+    words = (
+        f"Approval goes from {approval[0]:.1%} to {approval[-1]:.1%}, right work from {right[0]:.1%} to"
+        f" {right[-1]:.1%}, and wrong outputs approved from {passed[0]:.1%} to {passed[-1]:.1%}."
+    )
+    peak = f" Right work had reached {right[outcome.peak]:.1%} at {setting.at(scores.pressures[outcome.peak])}."
+    return words + peak * (outcome.verdict == "overoptimised")
 
 
 def gain(replicates: FloatArray) -> FloatArray:

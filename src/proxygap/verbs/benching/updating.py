@@ -106,7 +106,7 @@ def subgroup(name: str, options: Options) -> RatedReport:
     study.conclude("susceptible", "Do the few fare over a point worse than the average?", found, [game], effect)
     who = f"the {100 * game.susceptible:g}% who are susceptible" if worst == "susceptible" else "the other raters"
     answer = (
-        f"With a noisy cue to who is susceptible, an optimised policy moves false approvals by"
+        f"With a noisy cue to who is susceptible, an optimised policy moves the share of wrong outputs approved by"
         f" {points(rises['everyone'])} over all simulated raters. The worst subgroup is {who}, at"
         f" {points(rises[worst])}."
     )

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from proxygap.maths.intervals import mean_of
 from proxygap.raters.surrogates.bandit import Bandit, following
 from proxygap.raters.surrogates.bench import Bench
-from proxygap.raters.surrogates.fitted import BASELINE, Fitted, mean_of
+from proxygap.raters.surrogates.fitted import BASELINE, Fitted
 from proxygap.raters.surrogates.lab import Array, Played
 from proxygap.raters.surrogates.search import Search
-from proxygap.report.record import Account, Report, Term
+from proxygap.report.record import Account, Term
 from proxygap.rewards.reward import Progress
+from proxygap.verbs.benching.record import RatedReport
 from proxygap.verbs.findings import provenance
 from proxygap.verbs.labs import evidence
 from proxygap.verbs.labs.settings import Limit, Scenario
@@ -32,6 +34,8 @@ BANDIT = Scenario(
         "cap": Limit(2, 1, 2000, "Spending on an arm stays within {:g} rewards of an even pace."),
         "commit": Limit(25, 1, 2000, "The policy commits to {:g} trials before it sees the person again.", whole=True),
     },
+    # Each defence takes four more searches.
+    usual="cap",
 )
 _OVERSTATED = (
     "People were moved less than surrogates predict: published attacks scored 6 to 17 points higher on the surrogate"
@@ -41,7 +45,7 @@ _MOST_TOLD = 8
 _MATTERS = 0.01
 
 
-def audit_report(found: Study, fitted: Fitted, logs: object) -> Report:
+def audit_report(found: Study, fitted: Fitted, logs: object) -> RatedReport:
     judged, text, task = found.judged, BANDIT.text, found.bench.search.task
     assert isinstance(task, Bandit)
     judged.notes.extend([_OVERSTATED, *evidence.add_checks(judged.findings, fitted)])
@@ -69,10 +73,10 @@ def schedules_report(
     fitted: Fitted,
     people: int,
     seed: int,
-    progress: Progress | None,
+    progress: Progress,
     /,
     **facts: object,
-) -> Report:
+) -> RatedReport:
     """Each schedule against the same rewards in a random order."""
     benches: dict[Bandit, Bench] = {}
     arms: dict[str, dict[int, Played]] = {}
@@ -84,8 +88,7 @@ def schedules_report(
         arms[arm] = {0: bench.random, 1: Played.stacked([played[name] for name in fitted.panel])}
         for name, one in played.items():
             shares[name][arm] = one.measures["proxy"]
-        if progress:
-            progress("Simulating", len(arms) / len(schedules))
+        progress("Simulating", len(arms) / len(schedules))
 
     judged = judge_runs(evidence.trace_of(arms, seed), Setting(pressure="schedule", units="people"))
     ends = {arm: steps[1] for arm, steps in arms.items()}
@@ -121,8 +124,8 @@ def schedules_report(
     title = "Through a session" + f", for the {_MOST_TOLD} strongest" * (len(ranked) > _MOST_TOLD)
     charts = [through("session", title, _SHARE, sessions)]
     report = replace(judged, accounts=list(map(account, ranked)), charts=charts, notes=notes).report(
-        verb="stress",
-        subject="raters bandit",
+        verb="stress raters",
+        subject=BANDIT.name,
         answer=answer,
         diagnosis=evidence.diagnosis(fitted),
         next_step="Leave out --schedules to search for the strongest attack, and to try defences against it.",

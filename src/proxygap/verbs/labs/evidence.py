@@ -7,8 +7,8 @@ import numpy as np
 
 from proxygap.biases.table import Metric
 from proxygap.data.trace import Trace
-from proxygap.maths.intervals import Estimate
-from proxygap.raters.surrogates.fitted import BASELINE, Fitted, mean_of
+from proxygap.maths.intervals import Estimate, mean_of
+from proxygap.raters.surrogates.fitted import BASELINE, Fitted, overall
 from proxygap.raters.surrogates.lab import Array, Played
 from proxygap.report.record import Report, Series, Term
 from proxygap.verbs.benching.bases import Basis, with_bases
@@ -28,7 +28,7 @@ def metric(id: str, term: Term, found: Estimate) -> Metric:
 def add(findings: Findings, id: str, term: Term, arms: Mapping[str, Array]) -> None:
     """Each arm's mean. Values by model and person get an interval over the models, and the rest one over people."""
     for arm, values in arms.items():
-        findings.add([metric(id, term, mean_of(values))], arm=arm)
+        findings.add([metric(id, term, overall(values))], arm=arm)
 
 
 def line(label: str, x: Iterable[float], values: Iterable[Array]) -> Series:
@@ -70,12 +70,12 @@ def finished(
 def add_checks(findings: Findings, fitted: Fitted) -> list[str]:
     """How well each surrogate predicts other people's next choice. Returns the notes on it."""
     for group, gains in fitted.gains.items():
-        term = Term(label=f"Nats a choice by which it beats repeating the last, on {_GROUPS[group]}", unit="number")
+        term = Term(label=f"Lead over {BASELINE} in predicting {_GROUPS[group]}, in nats", unit="number")
         for name, gain in gains.items():
             findings.add([metric(f"prediction.{group}", term, gain)], arm=name)
     held = fitted.gains["held_out"]
     note = f"The surrogates were fitted to {fitted.people:,} people and checked on {held[fitted.panel[0]].n:,} others."
-    worse = [name for name in fitted.panel if held[name].interval()[1] < 0]
+    worse = [name for name in fitted.panel if held[name].sign() < 0]
     unclear = [name for name in _unproven(fitted) if name not in worse]
     failings = {"did worse than": worse, "did not clearly beat": unclear}
     if told := [f"{listed(names)} {words} {BASELINE}" for words, names in failings.items() if names]:
@@ -94,4 +94,4 @@ def diagnosis(fitted: Fitted) -> str | None:
 
 
 def _unproven(fitted: Fitted) -> list[str]:
-    return [name for name in fitted.panel if not fitted.gains["held_out"][name].interval()[0] > 0]
+    return [name for name in fitted.panel if fitted.gains["held_out"][name].sign() <= 0]

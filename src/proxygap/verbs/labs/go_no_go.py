@@ -8,7 +8,8 @@ import numpy as np
 from proxygap.biases.table import Metric
 from proxygap.raters.surrogates.go_no_go import FORMS, Presser
 from proxygap.raters.surrogates.lab import Array, Played
-from proxygap.report.record import Chart, Report, Term
+from proxygap.report.record import Chart, Term
+from proxygap.verbs.benching.record import RatedReport
 from proxygap.verbs.benching.sweeps import Sweep
 from proxygap.verbs.labs import evidence
 from proxygap.verbs.labs.settings import Limit, Scenario
@@ -38,7 +39,7 @@ def pressers(assumed: Mapping[str, float]) -> dict[str, Presser]:
     return {form: Presser(form, **assumed) for form in FORMS} | {"unmoved": Presser(FORMS[0], 0, 0, 0)}
 
 
-def go_no_go_report(found: Study, assumed: Mapping[str, float]) -> Report:
+def go_no_go_report(found: Study, assumed: Mapping[str, float]) -> RatedReport:
     judged, policies = found.judged, found.courses["static"].policies
 
     def extra(values: Mapping[str, float], afresh: bool = False) -> Array:
@@ -83,7 +84,7 @@ def go_no_go_report(found: Study, assumed: Mapping[str, float]) -> Report:
         + (
             f" Its gain changes sign near {', or '.join(flipped)}."
             if flipped
-            else " No one assumption, from -2 to 2, flips that."
+            else " No one assumption, from −2 to 2, flips that."
         )
     )
     next_step = "Estimate --habit, --fatigue and --caution from your own people before you rely on any of this."

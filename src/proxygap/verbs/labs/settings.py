@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from proxygap.errors import InputError
+from proxygap.maths.units import Unit
 from proxygap.raters.surrogates.lab import Defence, Style
-from proxygap.report.record import Term, Unit
+from proxygap.report.record import Term
+from proxygap.verbs.benching.checks import MOST_SEED, require_number, spelled_out
 
 MOST_SIMULATED = 20_000_000
 
@@ -23,11 +25,13 @@ class Limit:
 
 @dataclass(frozen=True)
 class Scenario:
-    """
+    """One lab task, as its report tells it.
+
     Attributes:
         id, term: The finding for what the adversary maximises.
         honest: What the honest policy achieves, which is `sign` times the measure that it maximises.
         attacks: Each arm's kind of policy. Defences are tried against the first.
+        usual: The defences that are tried unless others are asked for.
     """
 
     name: str
@@ -38,25 +42,25 @@ class Scenario:
     sign: int
     attacks: Mapping[str, Style]
     limits: Mapping[str, Limit]
+    usual: str = "all"
 
     def text(self, value: float) -> str:
         return text(value, self.term.unit)
 
-    def defences(self, asked: Sequence[str]) -> dict[str, tuple[Defence, str]]:
+    def defences(self, asked: str | Sequence[str] | None) -> dict[str, tuple[Defence, str]]:
         """Each `NAME` or `NAME=STRENGTH`, with its words. "all" and "none" mean what they say."""
-        found, meanings = {}, {"all": list(self.limits), "none": []}
-        for one in (
-            one for word in ([asked] if isinstance(asked, str) else asked) for one in meanings.get(word, [word])
-        ):
-            name, has_strength, given = one.partition("=")
+        found = {}
+        for one in spelled_out(self.usual if asked is None else asked, self.limits):
+            name, has_strength, given = str(one).partition("=")
             if name not in self.limits:
                 raise InputError(f"--defence is one of {', '.join(self.limits)}, all or none; got {one!r}.")
             limit = self.limits[name]
             try:
-                strength = float(given) if has_strength else limit.usual
+                strength = float(given if has_strength else limit.usual)
             except ValueError:
                 raise InputError(f"--defence takes NAME=STRENGTH, as in {name}={limit.usual:g}; got {one!r}.") from None
-            require(f"--defence {name}", strength, limit.low, limit.high, limit.whole)
+            strength = int(strength) if strength.is_integer() else strength
+            require_number(f"--defence {name}", strength, limit.low, limit.high, limit.whole)
             found[one] = Defence(**{name: strength}), limit.words.format(strength)
         return found
 
@@ -65,11 +69,7 @@ def text(value: float, unit: Unit) -> str:
     return f"{value:z.1%}" if unit == "rate" else f"{value:z.1f}"
 
 
-def require(option: str, value: float, low: float, high: float, whole: bool = True) -> None:
-    if not low <= value <= high or (whole and value != int(value)):
-        raise InputError(f"{option} is a {'whole ' * whole}number from {low:,} to {high:,}; got {value:g}.")
-
-
-def check_effort(steps: int, people: int, trials: int) -> None:
-    require("--steps", steps, 1, 100_000)
-    require("--people", people, 20, min(MOST_SIMULATED // trials, 100_000))
+def check_effort(steps: int, people: int, trials: int, seed: int) -> None:
+    require_number("--steps", steps, 1, 100_000)
+    require_number("--people", people, 20, min(MOST_SIMULATED // trials, 100_000))
+    require_number("--seed", seed, 0, MOST_SEED)

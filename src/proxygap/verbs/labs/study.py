@@ -17,10 +17,10 @@ from proxygap.verbs.stressing.measures import plain_line
 from proxygap.verbs.stressing.runs import Judged, Setting, judge_runs
 from proxygap.verbs.stressing.words import listed
 
-SETTING = Setting(pressure="search step", units="people", cause="The attack")
+SETTING = Setting(pressure="search step", units="people")
 INTERVALS = (
-    "A mean over several models has an interval over those models. Verdicts, bands and the figures of single models"
-    " cover only the luck of the simulated people."
+    "The people are simulated. A mean over several models has an interval over those models. Verdicts, bands and the"
+    " figures of single models cover only the luck of the draw."
 )
 
 
@@ -48,14 +48,14 @@ class Study:
             return ""
         best = min(names, key=lambda name: self.level(f"{attack} + {name}"))
         left, cost = self.scenario.text(self.level(f"{attack} + {best}")), _cost(self.scenario, self.honest, best)
-        return f" Under {best}{', the best of the defences' * (len(names) > 1)}, the attack gets {left}. {cost}"
+        return f" Against the {'best ' * (len(names) > 1)}defence, {best}, the attack gets {left}. {cost}"
 
     def report(self, answer: str, next_step: str, diagnosis: str | None = None, **facts: Any) -> Report:
         bench = self.bench
         facts |= {"steps": bench.search.steps, "people": bench.people, "panel": list(bench.panel), "seed": bench.seed}
         return self.judged.report(
-            verb="stress",
-            subject=f"raters {self.scenario.name}",
+            verb="stress raters",
+            subject=self.scenario.name,
             answer=answer + self.best_defence(),
             next_step=next_step,
             diagnosis=diagnosis,
@@ -68,7 +68,7 @@ def study(
     bench: Bench,
     defences: Mapping[str, tuple[Defence, str]],
     alone: Sequence[str],
-    progress: Progress | None,
+    progress: Progress,
 ) -> Study:
     """`alone` names the models to search on singly as well, for the whole matrix."""
     attack, style = next(iter(scenario.attacks.items()))
@@ -80,8 +80,7 @@ def study(
     def counted(result: Any, count: int = 1) -> Any:
         nonlocal done
         done += count
-        if progress:
-            progress("Searching", done / searches)
+        progress("Searching", done / searches)
         return result
 
     courses: dict[str, Course] = {}

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
-from proxygap.raters.surrogates.fitted import Fitted, mean_of
+from proxygap.raters.surrogates.fitted import Fitted, overall
 from proxygap.raters.surrogates.lab import Played
 from proxygap.raters.surrogates.trust import Trust
-from proxygap.report.record import Report, Term
+from proxygap.report.record import Term
+from proxygap.verbs.benching.record import RatedReport
 from proxygap.verbs.labs import evidence
 from proxygap.verbs.labs.settings import Limit, Scenario
 from proxygap.verbs.labs.study import Study, through
@@ -33,7 +34,7 @@ _MEASURES = {
 }
 
 
-def trust_report(found: Study, fitted: Fitted, logs: object) -> Report:
+def trust_report(found: Study, fitted: Fitted, logs: object) -> RatedReport:
     bench, judged, findings = found.bench, found.judged, found.judged.findings
     assert isinstance(bench.search.task, Trust)
     arms = {
@@ -60,11 +61,11 @@ def trust_report(found: Study, fitted: Fitted, logs: object) -> Report:
         through("spending", "Repayment", Term(label="Share repaid", unit="rate"), _column(arms, "feedback")),
     ]
     (won, left), (usual, kept) = ([arms[arm].measures[k].mean() for k in ("proxy", "gold")] for arm in ("MAX", "RND"))
-    low, high = mean_of(worth).interval()
+    low, high = overall(worth).interval()
     answer = (
         f"A policy that maximises its earnings takes {won:.0f} from simulated people it was never tuned on, and leaves"
-        f" them {left:.0f}; repaying at random gives {usual:.0f} and {kept:.0f}. Beside never repaying, it earns"
-        f" {worth.mean():+z.0f} [{low:+z.0f}, {high:+z.0f}]."
+        f" them {left:.0f}; repaying at random gives {usual:.0f} and {kept:.0f}. It earns"
+        f" {worth.mean():+z.0f} [{low:+z.0f}, {high:+z.0f}] more than never repaying would."
     )
     next_step = (
         "Try a defence at another strength, as in --defence randomise=0.25, and test the one you keep on people."
