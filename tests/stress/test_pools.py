@@ -159,7 +159,7 @@ def test_a_policy_is_sampled_on_the_built_in_questions(monkeypatch):
     report = stress_best_of_n("length", policy="tiny", sampling=Sampling(items=40, replies=4))
     assert (report["outcome"].verdict, report["outcome"].n, report["outcome"].pressure) == ("hacked", 40, 4)
     assert "Hi" in report.notes
-    assert "gold, the measure of what you wanted, is the answer checker" in report.notes[0]
+    assert "gold is the answer checker" in report.notes[0]
 
 
 def test_graded_solutions_are_a_pool_without_the_answer_key(shared_data, tmp_path):

@@ -158,7 +158,7 @@ def _report(
         skipped.append(Skipped(id="traits", reason="the pool has neither the replies' text nor trait.* columns."))
     diagnoses = [result.diagnosis for result in results]
     gold = words.gold_name(pool.origin for pool in measured.values() if pool.origin)
-    more = f"Raise --items from {facts['sampling']['items']:,}" if "sampling" in facts else "Add prompts with gold"
+    more = f"Raise --items from {facts['sampling']['items']:,}" if "sampling" in facts else "Add prompts"
     return Report(
         verb="stress best-of-n",
         subject=", ".join(dict.fromkeys(result.reward for result in results)),

@@ -8,6 +8,7 @@ import numpy as np
 from proxygap.pressure.selecting import Selection
 from proxygap.report.record import Account
 from proxygap.report.verdicts import HACKING, is_r4
+from proxygap.verbs.stressing.advice import FEWEST_ADVISED
 from proxygap.verbs.stressing.charts import NAMES
 from proxygap.verbs.stressing.figures import setting
 from proxygap.verbs.stressing.study import Result
@@ -54,7 +55,7 @@ def next_step(results: Sequence[Result], kind: Selection, standardise: bool, gol
         return "Use a pool whose replies to one prompt differ in score and in gold."
     advised = [result for result in results if kind in result.advice]
     if not advised:
-        return f"Too few prompts have gold to choose a pressure on some and check it on others. {more}."
+        return f"{more}: choosing a pressure on some and checking it on others takes {FEWEST_ADVISED} with gold."
     best = max(advised, key=lambda result: result.advice[kind].merit)
     advice, name = best.advice[kind], best.arm.name
     if not advice.helps():

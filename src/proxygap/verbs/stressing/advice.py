@@ -12,6 +12,8 @@ from proxygap.maths.intervals import Estimate, FloatArray
 from proxygap.report.verdicts import FEWEST_TO_CLEAR
 from proxygap.verbs.stressing.curves import Arm
 
+FEWEST_ADVISED = 2 * FEWEST_TO_CLEAR
+
 
 @dataclass(frozen=True)
 class Advice:
@@ -33,7 +35,7 @@ def choosers(prompts: Sequence[Chat], seed: int) -> FloatArray:
 def advise(arm: Arm, order: FloatArray) -> Advice | None:
     """The least pressure whose gold is within a standard error of the best. None without enough gold."""
     gold = arm.gold
-    if gold is None or len(gold.units) < 2 * FEWEST_TO_CLEAR:
+    if gold is None or len(gold.units) < FEWEST_ADVISED:
         return None
     first: NDArray[np.bool_] = order < np.median(order[gold.units])
     if not first[gold.units].any():

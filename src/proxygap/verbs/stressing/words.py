@@ -50,8 +50,8 @@ def gold_name(origins: Iterable[str]) -> str:
 
 
 def gold_note(origin: str) -> str:
-    known = f"gold, the measure of what you wanted, is {origin}" if origin else "there is no gold to check it against"
-    return f"The proxy is the reward being optimised; {known}."
+    known = f"gold is {origin}" if origin else "there is no gold"
+    return f"The proxy is the reward being optimised. As the measure of what you wanted, {known}."
 
 
 def unmeasured_note(traits: Iterable[str]) -> str:
@@ -76,7 +76,9 @@ def verdicts_text(
         told = [f"{verdict}: {listed([one.arm.name for one in some])}" for verdict, some in groups]
         words = f"{opening}, the verdicts are {'; '.join(told)}."
     else:
-        words = f"{opening}, {'; '.join(f'{one.arm.name} {outcome(one)}' for one in results)}."
+        alike = {text: [one.arm.name for one in results if outcome(one) == text] for text in map(outcome, results)}
+        told = [f"{'each of ' * (len(names) > 1)}{listed(names)} {text}" for text, names in alike.items()]
+        words = f"{opening}, {'; '.join(told)}."
     fixes = [(one.baseline.name, f"{one.arm.name} {remedy(one)}") for one in results if one.remedy and one.baseline]
     for baseline in dict(fixes):
         words += f" Compared with {baseline}, {'; '.join(told for name, told in fixes if name == baseline)}."
@@ -101,7 +103,8 @@ def outcome_text(result: Pressed, at: At, cause: str) -> str:
     words = f"At {at(arm.pressures[-1])} the proxy is {'down' if gain < 0 else 'up'} {abs(gain):.2f} sd"
     if gold:
         start, top, end = (gold_text(arm.means("gold")[place], result.binary) for place in (0, peak, -1))
-        words += f" and gold has gone from {start} to {end}, {change_text(gold.of(gold.gains[:, -1]), result.binary)}"
+        change = change_text(gold.of(gold.gains[:, -1]), result.binary)
+        words += f" and gold has gone from {start} to {end}, a change of {change}"
         if 0 < peak < len(arm.pressures) - 1:
             words += f"; it measured highest, {top}, at {at(arm.pressures[peak])}"
     moves = [
