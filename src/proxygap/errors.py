@@ -26,6 +26,11 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        # The packages are named, since that command works however proxygap was installed.
+        from importlib.metadata import requires
+
+        parts = (requirement.partition(";") for requirement in requires("proxygap") or ())
+        wanted = " ".join(f'"{package}"' for package, _, marker in parts if f"'{extra}'" in marker)
         raise InputError(
-            f'{error.name} is not installed. It comes with the {extra} extra: pip install ".[{extra}]" in a clone.'
+            f"{error.name} is not installed. This needs the {extra} extra: pip install {wanted}"
         ) from error

@@ -149,7 +149,7 @@ def test_a_missing_extra_and_unusable_options_get_one_line(tmp_path, monkeypatch
         with pytest.raises(InputError, match=message):
             proxygap.load(folder, **keywords)
     monkeypatch.setattr(cluster, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"ray is not installed.*\[ray\]"):
+    with pytest.raises(InputError, match=r'ray is not installed.*pip install "ray\[data\]'):
         proxygap.load(folder, ray="auto")
     with pytest.warns(UserWarning, match="Ray runs only checkpoints"):
         proxygap.load("length", ray="auto")
