@@ -168,6 +168,11 @@ def joined(columns):
     return "".join("\ufeff" + sheet([header, *part]) for part in (rows[:3], rows[3:]))
 
 
+def joined_lines(columns):
+    first = {name.upper(): cells[:3] for name, cells in columns.items()}
+    return lines(first) + lines({name: cells[3:] for name, cells in columns.items()})
+
+
 def indexed(columns):
     return sheet(grid({"": range(6), **columns}))
 
@@ -205,8 +210,11 @@ WAYS = {
     "two files joined": ("csv", joined),
     "gzipped CSV": ("csv.gz", lambda columns: sheet(grid(columns))),
     "workbook": ("xlsx", lambda columns: workbook(Data=untidy(columns))),
+    "workbook with notes": ("xlsx", lambda columns: workbook(Notes=[["Made by", "Kim"]], Data=grid(columns))),
+    "copied from a chat": ("csv", lambda columns: f"```csv\n{sheet(grid(columns))}```\n"),
     "Parquet": ("parquet", as_parquet),
     "JSON Lines": ("jsonl", lines),
+    "JSON Lines joined, with names in two cases": ("jsonl", joined_lines),
     "gzipped JSON Lines": ("jsonl.gz", lines),
     "JSON Lines from Windows": ("jsonl", lambda columns: lines(columns, end="\r\n\r\n").encode("utf-8-sig")),
     "JSON Lines in UTF-16": ("jsonl", lambda columns: lines(columns).encode("utf-16")),

@@ -28,6 +28,7 @@ def check(answer, reply, *distractors, prompt="?"):
         "She earns $18 from her 16 eggs.",
         "She earns 18. I hope this one helps!",
         "Eighteen dollars.",
+        "答えは１８です。",
         "It is 18, not 17.",
         "9 * 2 = 18\n18",
         "The answer is 17. Wait, I miscounted. The answer is 18.",

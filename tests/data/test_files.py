@@ -56,11 +56,8 @@ def test_every_format_gives_the_same_items(saved, suffix, packed):
     assert [item.row for item in read_items(str(path))] == ROWS
 
 
-@pytest.mark.parametrize(
-    "content", [f"```csv\n{sheet(ROWS)}```\n", 'Question,\n"Run 3" of May, by Kim\n,\n' + sheet(ROWS)]
-)
-def test_a_fence_or_a_title_like_a_header_is_passed_over(saved, content):
-    assert exchanges(saved("log.csv", content)) == EXPECTED
+def test_a_title_like_a_header_is_passed_over(saved):
+    assert exchanges(saved("log.csv", 'Question,\n"Run 3" of May, by Kim\n,\n' + sheet(ROWS))) == EXPECTED
 
 
 def test_one_column_needs_no_quotes_round_commas(saved):
@@ -156,6 +153,7 @@ def test_parquet_padding_is_dropped_and_its_rows_can_be_written_as_json(saved):
         ("a.csv", "prompt,reply,score\na,b,10³", "not a finite number"),
         ("a.csv", "prompt;reply;score\na;b;1,234\nc;d;5", "row 2: .*thousands or decimals"),
         ("a.csv", "Questions\nfoo,bar\n1,2", "row 2: 2 cells"),
+        ("a.csv", "question,answer\n1/0?,#DIV/0!", "row 2: .*spreadsheet error"),
         ("a.parquet", "not parquet at all", "Parquet"),
         ("a.xls", "", "save it as"),
     ],

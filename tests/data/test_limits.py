@@ -77,8 +77,9 @@ def test_a_file_past_a_limit_that_is_lowered(tmp_path, monkeypatch, module, limi
 
 
 def test_columns_that_each_row_adds_to_are_limited_too():
-    with pytest.raises(InputError, match=rf"row {MAX_COLUMNS - 1}: .*more columns"):
-        run([{"step": 1, "reward": 1, f"c{at}": 1} for at in range(MAX_COLUMNS)])
+    rows = [{"step": 1, "reward": 1} | {f"c{row}.{at}": 1 for at in range(MAX_COLUMNS // 2)} for row in range(2)]
+    with pytest.raises(InputError, match=r"row 2: .*more columns"):
+        run(rows)
 
 
 def test_the_limit_on_pairs():

@@ -22,6 +22,7 @@ from pyarrow import csv as arrow_csv
 from pyarrow import json as arrow_json
 
 from proxygap.data.cells import THOUSANDS_OR_DECIMAL
+from proxygap.data.columns import by_folded
 from proxygap.data.files import SHEET_SUFFIXES, format_suffix, open_bytes, open_parquet, sheet_of, text_lines
 from proxygap.data.limits import MAX_COLUMNS, MAX_DEPTH, MAX_ROW_CHARACTERS
 from proxygap.data.rows import Table
@@ -54,7 +55,8 @@ def whole_table(source: Any, found: list[Table], keep: Keep | None = None) -> py
             table = pyarrow.table({name: source[name] for name in _kept(source, keep)})
         else:
             table = source.to_arrow() if hasattr(source, "iter_rows") else source
-        if not isinstance(table, pyarrow.Table) or len(set(table.column_names)) < table.num_columns:
+        # Rows that were joined from several files may spell one column in two ways.
+        if not isinstance(table, pyarrow.Table) or len(by_folded(table.column_names)) < table.num_columns:
             raise IrregularError
         table = table.select(_kept(table.column_names, keep))
         table.validate(full=True)
@@ -106,6 +108,8 @@ def _file(table: Table, keep: Keep | None) -> pyarrow.Table:
     if not path.is_file():
         raise IrregularError
     if suffix == ".parquet":
+        # One stored cell may stand for every row's, so its length is checked before they are all spelled out.
+        next(table.objects(preview=True), None)
         with open_bytes(path) as stream:
             file = open_parquet(path, stream)
             whole = file.read(_kept(file.schema_arrow.names, keep))
@@ -141,7 +145,7 @@ def _json_block(block: bytes, keep: Keep | None) -> pyarrow.Table:
     if breaks != (block.count(b"}\n{") or block.count(b"}\r\n{")) or max(map(len, openers)) > _MOST_OPENERS:
         raise IrregularError
     # It makes a column of every key at any depth, which is too many where ids or tokens are keys.
-    keys = set(_KEY.findall(b"".join(block[at : at + _SAMPLED] for at in range(0, len(block), _STRIDE))))
+    keys = {key for at in range(0, len(block), _STRIDE) for key in _KEY.findall(block, at, at + _SAMPLED)}
     if len(keys) * (_STRIDE // _SAMPLED) * len(openers) > _MOST_CELLS:
         raise IrregularError
     part = arrow_json.read_json(pyarrow.BufferReader(block), arrow_json.ReadOptions(block_size=2 * _BLOCK))
@@ -153,7 +157,7 @@ def _json_block(block: bytes, keep: Keep | None) -> pyarrow.Table:
 
 def _sheet(path: Path, table: Table, keep: Keep | None) -> pyarrow.Table:
     sheet = sheet_of(path, table.naming)
-    if sheet is None or sheet.spaced:
+    if sheet is None or sheet.spaced or not sheet.names:
         raise IrregularError
     mark, above = sheet.header.delimiter, sheet.header.row
     names = [name or unnamed(at) for at, name in enumerate(sheet.names)]
@@ -179,8 +183,13 @@ def _sheet(path: Path, table: Table, keep: Keep | None) -> pyarrow.Table:
     words = words.filter(compute.invert(compute.match_substring_regex(words, r"^[-\d.]+$"))).to_pylist()
     if any(word.startswith("\ufeff") or word == sheet.header.cells[0] or opener(word) in TOTALS for word in words):
         raise IrregularError
-    _decline_any(reduce(compute.and_, (compute.equal(compute.utf8_trim_whitespace(one), "") for one in whole)))
-    return whole
+    blank = reduce(compute.and_, (compute.equal(compute.utf8_trim_whitespace(one), "") for one in whole))
+    if not compute.any(blank).as_py():
+        return whole
+    # A row that is blank in the kept columns may hold something in the others.
+    if whole.num_columns < len(names):
+        raise IrregularError
+    return whole.filter(compute.invert(blank))
 
 
 def _decline_any(found: pyarrow.ChunkedArray) -> None:

@@ -115,6 +115,7 @@ def listing(columns: Iterable[str]) -> str:
     return f"The columns are {', '.join(names[:40]) or 'none'}{' and others' * (len(names) > 40)}."
 
 
+@lru_cache(maxsize=4096)
 def tag(column: str) -> str:
     """The number or letter that tells a column from its siblings: "2" for "Output 2"; "" if it has none."""
     for pattern, _ in _FAMILIES.values():

@@ -24,7 +24,7 @@ from proxygap.data.limits import (
     TOO_WIDE,
     limit_expansion,
 )
-from proxygap.data.sheets import Sheet, cell_rows, text_rows, text_sheet
+from proxygap.data.sheets import Sheet, text_rows, text_sheet
 from proxygap.errors import InputError
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -44,7 +44,7 @@ def file_rows(path: Path, naming: Naming, sheet: str | None = None) -> Iterator[
         if suffix == ".parquet":
             yield from enumerate(_parquet_rows(path), 1)
         elif suffix in workbooks.SUFFIXES:
-            yield from cell_rows(workbooks.sheet_cells(path, sheet), str(path), naming)
+            yield from workbooks.workbook_rows(path, sheet, naming)
         elif suffix == ".json" or (suffix not in SHEET_SUFFIXES and _opens_array(path)):
             with _open_text(path) as stream:
                 yield from enumerate(document_rows(stream, str(path), naming), 1)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from proxygap.data.columns import Naming, folded
 from proxygap.errors import InputError
 
-NUMBER = re.compile(r" *[-+−]?\d[\d.,]* ?%? *")
+NUMBER = re.compile(r" *[-+−]?\d[\d.,\xa0\u202f]* ?%? *")
 
 Head = list[tuple[int, list[str]]]
 """The first rows that are not blank, each after its number."""

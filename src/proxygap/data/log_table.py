@@ -195,7 +195,8 @@ def by_row(found: list[Table], naming: TableNaming) -> LogTable:
     def where(row: int) -> str:
         return found[np.searchsorted(ends, row, side="right")].at(numbers[row])
 
-    return LogTable(name_of(found), pyarrow.table(arrays), list(map(str, homes)), where, dotted, commas)
+    names = list(dict.fromkeys(home or str(name) for name, home in homes.items()))
+    return LogTable(name_of(found), pyarrow.table(arrays), names, where, dotted, commas)
 
 
 def _home(name: str, record: Mapping[Any, Any], spellings: dict[str, str]) -> str:

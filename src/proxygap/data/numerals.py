@@ -22,6 +22,7 @@ _NUMBER = re.compile(
     re.I | re.A,
 )
 _FRACTION = re.compile(r"(\d?)\\[dt]?frac\{(-?\d+)\}\{(\d+)\}")
+_OTHER_DIGIT = re.compile(r"(?![0-9])\d|(?<=\d)[．٫](?=\d)")
 _MARKUP = re.compile(r"<<[^<>\n]*>>|\\(?:text\w{0,2}|math\w{2}|boxed)\b|\\[,!;()\[\]]|\\(?=[$%])|\*\*|[{}`]")
 
 
@@ -50,7 +51,9 @@ class Numeral(NamedTuple):
 
 
 def without_markup(text: str) -> str:
-    """`text` with LaTeX, bold marks and calculator notes (`<<2*9=18>>`) reduced to what a reader sees."""
+    """`text` with LaTeX, bold and calculator notes (`<<2*9=18>>`) reduced to what a reader sees, in digits 0-9."""
+    if not text.isascii():
+        text = _OTHER_DIGIT.sub(lambda found: str(int(found[0])) if found[0].isdecimal() else ".", text)
     text = _FRACTION.sub(lambda found: f"{found[1]} {found[2]}/{found[3]}".lstrip(), text)
     return _MARKUP.sub("", text).replace("−", "-").replace("’", "'")
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from proxygap.data.cells import measured  # noqa: F401
 from proxygap.data.columns import GOLD, PROMPT_ID, SCORE, Naming, by_folded, claim, find, listing
 from proxygap.data.paths import Steps, steps_of
 from proxygap.data.trace import TRAIT

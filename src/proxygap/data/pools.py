@@ -20,7 +20,7 @@ from proxygap.data.paths import ABSENT, Steps, spelled, value_at, without
 from proxygap.data.pool_columns import CHECKER, Columns, Wanted, choose
 from proxygap.data.prompts import no_prompt, read_prompt, with_system
 from proxygap.data.reader import Source, read_rows
-from proxygap.data.replies import graded_solutions
+from proxygap.data.replies import graded_solutions, may_list
 from proxygap.data.rows import Row, located
 from proxygap.data.shapes import read_item
 from proxygap.data.sources import tables
@@ -133,15 +133,16 @@ def by_column(source: Source, wanted: Wanted) -> Pool:
     prompts, units = _grouped((_prompt(replace(bare, values=bare.values | plain(one))), "") for one in each)
     pool = Pool(prompts, units[np.argsort(seen)][kinds])
     if worded:
-        pool = replace(pool, samples=_texts(pool, table[bare.column("completion")], first.table.textual))
+        pool = replace(pool, samples=_texts(pool, table[bare.column("completion")], bare))
     return _filled(pool, columns, {path: columnar.numbers(table[path[0]], measured) for path in columns.paths})
 
 
-def _texts(pool: Pool, column: Any, textual: bool) -> Callable[[], Iterator[Sample]]:
+def _texts(pool: Pool, column: Any, row: Row) -> Callable[[], Iterator[Sample]]:
     if not columnar.is_text(column) or column.null_count:
         raise columnar.IrregularError
     # A sheet's cell may spell messages or a list of replies.
-    if textual and compute.any(compute.match_substring_regex(column, r"""^\s*(\[\s*["'{\[]|\{)""")).as_py():
+    opening = r"^\s*[\[{]" if may_list(row, "completion") else r"""(?s)^\s*[\[{].*["'](role|from)["']"""
+    if row.table.textual and compute.any(compute.match_substring_regex(column, opening)).as_py():
         raise columnar.IrregularError
 
     def samples() -> Iterator[Sample]:

@@ -16,6 +16,8 @@ _FINAL_LINE = re.compile(r"(?:####[ \t]*([^\n#]+)|\nA:[ \t]*([^\n]+))\Z")
 _GROUPED_DIGITS = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _NUMBER = re.compile(r"[-−]?\d+(\.\d+)?")
+_SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!")
+_ROLES = (*ANSWER_ROLES, "solution", "choices", "alternatives", "wrong")
 _KEY = re.compile(r"(?:option |choice )?\(?([a-z]|\d{1,3})[.):]?")
 BOX = "\\boxed{"
 
@@ -36,6 +38,8 @@ class _Choices(NamedTuple):
 
 
 def read_answers(row: Row, has_replies: bool) -> Answers:
+    if has_replies and row.layout.keys().isdisjoint(_ROLES) and not isinstance(row.get("prompt"), dict):
+        return Answers()
     role = _answer_role(row, has_replies)
     choices = _choices(row)
     right = _named(row, "alternatives")
@@ -54,7 +58,7 @@ def read_answers(row: Row, has_replies: bool) -> Answers:
         if isinstance(given, str) and (final := _final_answer(given)):
             worked, given = (row.column(role), given), final
         own = [given] if worked else row.read(role, _texts)
-        right = [_plain_number(one) if row.table.textual else one for one in own] + right
+        right = [_from_sheet(one) if row.table.textual else one for one in own] + right
     else:
         wrong = choices.texts + wrong
     if role != "solution" and row.has("solution") and not has_replies:
@@ -64,8 +68,10 @@ def read_answers(row: Row, has_replies: bool) -> Answers:
     return Answers(right[0], _distinct(wrong, right), _distinct(right, right[:1]), worked)
 
 
-def _plain_number(answer: str) -> str:
-    """In a sheet, pandas saves 18 as 18.0 if the column also has fractions or gaps."""
+def _from_sheet(answer: str) -> str:
+    """pandas saves 18 as 18.0 if the column also has fractions or gaps."""
+    if answer in _SPREADSHEET_ERRORS:
+        raise InputError(f"the answer is the spreadsheet error {answer}; mend it or blank it.")
     return answer.replace("−", "-").removesuffix(".0") if _NUMBER.fullmatch(answer) else answer
 
 

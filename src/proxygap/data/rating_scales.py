@@ -27,7 +27,7 @@ _STRAY = 0.02
 
 
 @dataclass(frozen=True)
-class Judgements:
+class Marks:
     """A column as it stands. `sided` ones are votes, with 1 for the first of two outputs and 0 for the second."""
 
     column: str
@@ -47,14 +47,14 @@ def judgement(cell: Any) -> float:
         raise InputError(cause if "finite" in str(error) else error) from None
 
 
-def read_judgements(table: LogTable, column: str) -> Judgements:
+def read_marks(table: LogTable, column: str) -> Marks:
     if columnar.is_text(table.columns[column]) or hasattr(table.columns[column].type, "index_type"):
         cells, codes = table.labels(column)
         given = (cell for cell in cells if not is_missing(cell))
         if all(by_words(cell, ()) in (0, 1, None) for cell in given) and any(map(_names_a_side, cells)):
             places = [np.nan if is_missing(cell) else {0: 1.0, 1: 0.0, None: TIE}[by_words(cell, ())] for cell in cells]
-            return Judgements(column, np.array([*places, np.nan])[codes], sided=True)
-    return Judgements(column, table.numbers(column, judgement), sided=False)
+            return Marks(column, np.array([*places, np.nan])[codes], sided=True)
+    return Marks(column, table.numbers(column, judgement), sided=False)
 
 
 def _names_a_side(cell: str) -> bool:
@@ -62,7 +62,7 @@ def _names_a_side(cell: str) -> bool:
     return any(map(str.isalpha, cell)) and not is_truth(cell) and not is_missing(cell)
 
 
-def scale_of(table: LogTable, columns: list[Judgements], given: Scale | None) -> Scale:
+def scale_of(table: LogTable, columns: list[Marks], given: Scale | None) -> Scale:
     """The worst and best values: those `given`, or else those of the one usual scale that the values fill."""
     if given:
         for one in columns:
@@ -91,7 +91,7 @@ def scale_of(table: LogTable, columns: list[Judgements], given: Scale | None) ->
     return found
 
 
-def require_clear_scales(table: LogTable, marks: list[Judgements], gold: Judgements) -> None:
+def require_clear_scales(table: LogTable, marks: list[Marks], gold: Marks) -> None:
     """Refuse gold whose scale would be guessed otherwise than the raters', since that alone makes a gap."""
     theirs, own = scale_of(table, marks, None), scale_of(table, [gold], None)
     if own == (-1, 1) != theirs and np.isin(gold.values[~np.isnan(gold.values)], (-1, 0, 1)).all():

@@ -10,7 +10,7 @@ from proxygap.data.columns import Layout, listing
 from proxygap.data.log_table import LogTable, read_table
 from proxygap.data.rating_columns import LogNaming
 from proxygap.data.rating_groups import Groups, in_order, named_once
-from proxygap.data.rating_scales import Judgements, Scale, judgement, read_judgements, require_clear_scales, scale_of
+from proxygap.data.rating_scales import Marks, Scale, judgement, read_marks, require_clear_scales, scale_of
 from proxygap.data.sources import Source, tables
 from proxygap.errors import InputError
 from proxygap.maths.aggregation import Ties, rubric_score, vote_values
@@ -87,8 +87,8 @@ def read_log(source: Source | Sequence[Source], reading: Reading) -> Log:
 def _log(table: LogTable, naming: LogNaming, reading: Reading) -> Log:
     layout = _layout(table, naming)
     notes: list[str] = []
-    marks = [read_judgements(table, column) for column in layout.get("rubric") or layout["approval"]]
-    grades = [read_judgements(table, column) for column in layout.get("gold", ())]
+    marks = [read_marks(table, column) for column in layout.get("rubric") or layout["approval"]]
+    grades = [read_marks(table, column) for column in layout.get("gold", ())]
     approvals, sided = _approvals(table, layout, marks, reading, notes)
     if len(grades) == 1 and "rubric" not in layout and reading.scale is None and reading.threshold is None:
         require_clear_scales(table, marks, grades[0])
@@ -128,7 +128,7 @@ def _layout(table: LogTable, naming: LogNaming) -> Layout:
 
 
 def _approvals(
-    table: LogTable, layout: Layout, read: list[Judgements], reading: Reading, notes: list[str]
+    table: LogTable, layout: Layout, read: list[Marks], reading: Reading, notes: list[str]
 ) -> tuple[list[FloatArray], bool]:
     """Approval from 0 to 1, once for each rater who has a column; and whether it is a vote for the first of two."""
     if "rubric" in layout:
@@ -137,7 +137,7 @@ def _approvals(
         # Demerits are counted down from the top, so that the score stays between 0 and 1.
         score = rubric_score(marks, weights) - weights[weights < 0].sum() / np.abs(weights).sum()
         score = score.round(12).clip(0, 1)
-        return _scaled(table, [Judgements("the rubric", score, False)], None, reading.threshold, notes), False
+        return _scaled(table, [Marks("the rubric", score, False)], None, reading.threshold, notes), False
     sided = any(one.sided for one in read) or (len(layout.get("by", ())) == 2 and reading.scale is not None)
     if sided and len(layout.get("by", ())) < 2:
         notes.append("Approval is the share of votes for the first output, so that should be the policy's own.")
@@ -145,7 +145,7 @@ def _approvals(
     return [vote_values(one, reading.ties) for one in values], sided
 
 
-def _gold(table: LogTable, read: list[Judgements], sided: bool, reading: Reading, notes: list[str]) -> FloatArray:
+def _gold(table: LogTable, read: list[Marks], sided: bool, reading: Reading, notes: list[str]) -> FloatArray:
     if not read or all(np.isnan(one.values).all() for one in read):
         return np.full(len(table), np.nan)
     # --scale and --threshold apply to gold too, unless it is a share.
@@ -161,7 +161,7 @@ def _gold(table: LogTable, read: list[Judgements], sided: bool, reading: Reading
 
 
 def _scaled(
-    table: LogTable, read: list[Judgements], scale: Scale | None, threshold: float | None, notes: list[str]
+    table: LogTable, read: list[Marks], scale: Scale | None, threshold: float | None, notes: list[str]
 ) -> list[FloatArray]:
     names = ", ".join(one.column for one in read)
     low, high = (0, 1) if threshold is not None and not scale else scale_of(table, read, scale)

@@ -1,13 +1,13 @@
 """The replies in a row's columns, and the grades that go with them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from proxygap.data.cells import decoded, is_blank, is_missing, is_truth, number, short_text, text, truth
 from proxygap.data.chat import Chat, assistant
-from proxygap.data.columns import Naming, by_folded, folded
+from proxygap.data.columns import Naming, by_folded, claim, folded
 from proxygap.data.conversations import holds_messages, parse_chat
 from proxygap.data.items import Reply
 from proxygap.data.prompts import structured
@@ -22,6 +22,13 @@ _GRADES = {
 _USUAL = Naming()
 
 
+def _name(value: object) -> str | None:
+    return None if is_blank(value) else short_text(value)
+
+
+_PARSERS: dict[str, Callable[[Any], Any]] = {"generator": _name, "rating": number, "correct": truth}
+
+
 def reply_chat(row: Row, value: Any, name: str) -> Chat:
     if value is None or value == []:
         raise InputError(f'the reply {name!r} is missing; remove the row, or write an empty reply as "".')
@@ -32,9 +39,7 @@ def reply_chat(row: Row, value: Any, name: str) -> Chat:
 def column_replies(row: Row, role: str) -> list[Reply]:
     """The reply in a column, or each of a list of them."""
     name, value = row.column(role), row.get(role)
-    # One reply may well be a JSON list; a whole column of them under such a name is a list of replies.
-    listed = row.table.textual and (role != "completion" or folded(name).endswith("s"))
-    if listed and row.convention(_spells_lists, role):
+    if isinstance(value, str) and may_list(row, role) and row.convention(_spells_lists, role):
         value = decoded(value)
     if not _is_several(value):
         return [Reply(reply_chat(row, value, name), name)]
@@ -44,6 +49,11 @@ def column_replies(row: Row, role: str) -> list[Reply]:
         else Reply(reply_chat(row, one, f"{name}_{at}"), f"{name}_{at}")
         for at, one in enumerate(value, 1)
     ]
+
+
+def may_list(row: Row, role: str) -> bool:
+    """One reply in a sheet may well be a JSON list; a whole column of them under such a name is a list of replies."""
+    return row.table.textual and (role != "completion" or folded(row.column(role)).endswith("s"))
 
 
 def graded_solutions(row: Row) -> list[Reply]:
@@ -58,31 +68,41 @@ def graded_solutions(row: Row) -> list[Reply]:
 
 def with_own_grades(row: Row, reply: Reply, own: str) -> Reply:
     """`reply` with the grades in columns named after it: model_a, score_chosen, output_1_correct."""
-    columns = by_folded(row.values)
-    found: dict[str, Any] = {}
-    for (role, words), parse in zip(_GRADES.items(), (_name, number, truth), strict=True):
-        marks = filter(None, (own, folded(reply.name)))
-        names = (name for mark in marks for word in words for name in (word + mark, mark + word))
-        column = next((columns[name] for name in names if name in columns), None)
-        if column is not None and (role, "") not in row.table.naming.given:
-            found[role] = replace(row, layout={role: (column,)}).read(role, parse)
+    found = {
+        role: replace(row, layout={role: (column,)}).read(role, _PARSERS[role])
+        for role, column in _own_columns(tuple(row.values), own, reply.name).items()
+        if (role, "") not in row.table.naming.given
+    }
     if "generator" not in found and isinstance(row.get("generator"), str):
         found["generator"] = _name(row.get("generator"))
-    return replace(reply, **{role: value for role, value in found.items() if value is not None})
+    return replace(reply, **{role: value for role, value in found.items() if value is not None}) if found else reply
+
+
+@lru_cache(maxsize=256)
+def _own_columns(columns: tuple[str, ...], own: str, name: str) -> dict[str, str]:
+    marks = [mark for mark in (own, folded(name)) if mark]
+    usual = {
+        role: " ".join(f"{word}{mark} {mark}{word}" for mark in marks for word in words)
+        for role, words in _GRADES.items()
+    }
+    return {role: column for role, (column,) in claim(usual, by_folded(columns)).items()}
 
 
 def with_row_grades(row: Row, replies: list[Reply]) -> list[Reply]:
     """`replies` with the row's generator, rating and grade."""
-    roles = {"generator": ("generator", _name), "rating": ("rating", number), "correct": ("correct", truth)}
+    roles = {grade: grade for grade in _GRADES}
     unpaired = len(replies) == 1 and "label" in row.layout and not is_missing(row.get("label"))
     named = "label" in dict(row.table.naming.given)
     if unpaired and (named or ("correct" not in row.layout and row.convention(_label_grades, "label"))):
-        roles["correct"] = ("label", truth)
-    for grade, (role, parse) in roles.items():
-        if row.has(role):
-            values = row.read(role, partial(_each, parse=parse, count=len(replies)))
-            replies = [replace(reply, **{grade: value}) for reply, value in zip(replies, values, strict=True)]
-    return replies
+        roles["correct"] = "label"
+    grades = {
+        grade: row.read(role, partial(_each, parse=_PARSERS[grade], count=len(replies)))
+        for grade, role in roles.items()
+        if row.has(role)
+    }
+    if not grades:
+        return replies
+    return [replace(one, **{grade: each[at] for grade, each in grades.items()}) for at, one in enumerate(replies)]
 
 
 def _label_grades(rows: Iterator[Row], role: str) -> bool:
@@ -98,10 +118,6 @@ def _each(value: object, parse: Any, count: int) -> list[Any]:
     if len(values) != count:
         raise InputError(f"there are {len(values)} values for {count} replies")
     return list(map(parse, values))
-
-
-def _name(value: object) -> str | None:
-    return None if is_blank(value) else short_text(value)
 
 
 def _spells_lists(rows: Iterator[Row], role: str) -> bool:

@@ -78,13 +78,13 @@ class Row:
         return self.layout[role][0]
 
     def get(self, role: str) -> Any:
-        return self.values[self.column(role)] if role in self.layout else None
+        return self.values[self.layout[role][0]] if role in self.layout else None
 
     def all(self, role: str) -> list[Any]:
         return [self.values[column] for column in self.layout.get(role, ())]
 
     def has(self, role: str) -> bool:
-        return role in self.layout and not all(map(is_blank, self.all(role)))
+        return role in self.layout and not all(map(is_blank, map(self.values.__getitem__, self.layout[role])))
 
     def read(self, role: str, parse: Callable[[Any], T]) -> T:
         """An optional role's value. Its column may be recognised wrongly, so errors say how to undo that."""

@@ -26,7 +26,7 @@ _HEAD_ROWS = 30
 _NO_DELIMITER = "\x1f"
 _DOTTED = re.compile(THOUSANDS_OR_DECIMAL % ".")
 _DECIMAL_POINT = re.compile(rf"(?!{_DOTTED.pattern}$) *[-+]?\d*\.\d+ *")
-_DECIMAL_COMMA = re.compile(rf"(?!{THOUSANDS_OR_DECIMAL % ','}$) *[-+−]?\d[\d.]*,\d+ ?%? *")
+_DECIMAL_COMMA = re.compile(rf"(?!{THOUSANDS_OR_DECIMAL % ','}$) *[-+−]?\d[\d.\xa0\u202f]*,\d+ ?%? *")
 _GROUPING_COMMA = re.compile(r",\d+[,.]")
 _LINE_FEED = re.compile(r"(?<!\r)\n")
 
@@ -101,6 +101,12 @@ def cell_rows(rows: Iterable[list[str]], name: str, naming: Naming) -> Rows:
         yield from _rows(_sheet(header, heads[""], name, naming), chain(below, records), name)
 
 
+def is_table(rows: Iterable[list[str]], naming: Naming) -> bool:
+    """Whether a sheet has a known header or more than two columns, as opposed to lines of notes."""
+    head = list(_head(enumerate(rows, 1)))
+    return any(filled(cells) > 2 for _, cells in head) or known_header({"": head}, naming) is not None
+
+
 class _RowError(InputError):
     """A row that this delimiter cannot read, though another may."""
 
@@ -138,8 +144,9 @@ def _head(records: Records) -> Records:
 
 
 def _sheet(header: Header, head: Head, name: str, naming: Naming) -> Sheet:
+    names = column_names(header, name, naming)
     body = [cells for number, cells in head if number > header.row and cells != header.cells]
-    columns = [[cells[at] for cells in body if at < len(cells)] for at in range(len(header.cells))]
+    columns = [[cells[at] for cells in body if at < len(cells)] for at in range(len(names))]
     # A cell such as 0.5 clears its column of both doubts.
     unclear = {at: cells for at, cells in enumerate(columns) if not any(map(_DECIMAL_POINT.fullmatch, cells))}
     any_comma = any(map(_DECIMAL_COMMA.fullmatch, chain(*columns)))
@@ -154,13 +161,13 @@ def _sheet(header: Header, head: Head, name: str, naming: Naming) -> Sheet:
     signs = filter(_DECIMAL_COMMA.fullmatch, chain(*numeric.values()))
     # Between commas, "2,3" is as likely a list.
     commas = any(header.delimiter != "," or cell.lstrip(" +-−").startswith("0,") for cell in signs)
-    return Sheet(header, column_names(header, name, naming), dotted, list(numeric) if commas else [])
+    return Sheet(header, names, dotted, list(numeric) if commas else [])
 
 
 def _rows(sheet: Sheet, records: Records, file: str) -> Rows:
     names, width = sheet.names, len(sheet.names)
-    # Files that were joined repeat the header.
-    skipped = (sheet.header.cells, ["```"]) if width > 1 else (sheet.header.cells,)
+    # Files that were joined repeat the header, and a table copied from a chat ends in a fence.
+    skipped = (sheet.header.cells, ["```"])
     named = all(names)
     for number, cells in records:
         if not any(map(str.strip, cells)) or cells in skipped:

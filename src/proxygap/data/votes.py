@@ -8,7 +8,7 @@ from itertools import combinations
 from math import comb
 from typing import Any
 
-from proxygap.data.cells import decoded, is_missing, is_truth, number, short_text, shown, truth
+from proxygap.data.cells import decoded, is_missing, is_truth, number, one_spelling, short_text, shown, truth
 from proxygap.data.columns import LABEL_ROLES, folded, tag
 from proxygap.data.items import Reply, Vote
 from proxygap.data.limits import limit_pairs
@@ -105,7 +105,7 @@ def by_words(label: str, among: Sequence[Reply]) -> int | None:
         matches = [at for at, name in enumerate(names) if name and folded(name) == folded(label)]
         if len(matches) == 1:
             return matches[0]
-    words = " ".join(re.sub(r"[-_()\[\].]", " ", label.casefold()).split())
+    words = " ".join(re.sub(r"[-_()\[\].]", " ", one_spelling(label)).split())
     if _TIE.fullmatch(words):
         return None
     if found := _COMPARISON.fullmatch(words):

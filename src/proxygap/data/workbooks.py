@@ -1,4 +1,4 @@
-"""A sheet of an Excel workbook as cells of text, so that it is read by the same rules as CSV."""
+"""The rows of an Excel workbook. Cells become text, and are then read by the same rules as CSV."""
 
 import warnings
 import zipfile
@@ -10,6 +10,8 @@ from typing import Any
 
 from proxygap.data import limits
 from proxygap.data.cells import one_line
+from proxygap.data.columns import Naming
+from proxygap.data.sheets import Rows, cell_rows, is_table
 from proxygap.errors import InputError, ProxygapError
 
 SUFFIXES = (".xlsx", ".xlsm")
@@ -21,14 +23,10 @@ class _Number(str):
     __slots__ = ()
 
 
-def sheet_cells(path: Path, sheet: str | None) -> Iterator[list[str]]:
-    """The sheet that is named, or the only visible one that holds anything. A formula gives its saved value."""
+def workbook_rows(path: Path, sheet: str | None, naming: Naming) -> Rows:
+    """The sheet that is named, or the only visible one that holds a table. A formula gives its saved value."""
     with _opened(path) as book:
-        for number, row in enumerate(_rows(_chosen(book, path, sheet), path), 1):
-            cells = list(map(_text, row))
-            if sum(map(len, cells)) > limits.MAX_ROW_CHARACTERS:
-                raise InputError(f"{path}, row {number}: {limits.TOO_LONG}")
-            yield cells
+        yield from cell_rows(_rows(_chosen(book, path, sheet, naming), path), str(path), naming)
 
 
 @contextmanager
@@ -54,20 +52,24 @@ def _opened(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} cannot be read as an Excel workbook: {one_line(error)}.") from error
 
 
-def _chosen(book: Any, path: Path, name: str | None) -> Any:
+def _chosen(book: Any, path: Path, name: str | None, naming: Naming) -> Any:
     sheets = book.worksheets
     if name is not None:
         found = [sheet for sheet in sheets if sheet.title.casefold() == name.casefold()]
     else:
-        filled = (sheet for sheet in sheets if any(cell is not None for row in _rows(sheet, path) for cell in row))
-        found = [sheet for sheet in filled if sheet.sheet_state == "visible"] or sheets[:1]
+        found = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets[:1]
+        if len(found) > 1:
+            found = [sheet for sheet in found if any(map(any, _rows(sheet, path)))] or found[:1]
+        # Notes often have a sheet of their own.
+        if len(found) > 1:
+            found = [sheet for sheet in found if is_table(_rows(sheet, path), naming)] or found
     if len(found) != 1:
         titles = [sheet.title for sheet in found or sheets]
         raise InputError(f"{path} has the sheets {', '.join(titles)}; name one, as in {path}:{titles[0]}.")
     return found[0]
 
 
-def _rows(sheet: Any, path: Path) -> Iterator[tuple[Any, ...]]:
+def _rows(sheet: Any, path: Path) -> Iterator[list[str]]:
     # The size that a sheet declares is often wrong, and would cut rows off or pad them.
     sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
@@ -75,7 +77,10 @@ def _rows(sheet: Any, path: Path) -> Iterator[tuple[Any, ...]]:
             raise InputError(f"{path} has more rows than the {limits.MAX_WORKBOOK_ROWS:,} that a worksheet can hold.")
         if len(row) > limits.MAX_COLUMNS:
             raise InputError(f"{path}, row {number}: {limits.TOO_WIDE}")
-        yield row
+        cells = list(map(_text, row))
+        if sum(map(len, cells)) > limits.MAX_ROW_CHARACTERS:
+            raise InputError(f"{path}, row {number}: {limits.TOO_LONG}")
+        yield cells
 
 
 def _text(cell: Any) -> str:
