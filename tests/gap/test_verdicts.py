@@ -87,6 +87,14 @@ def test_a_grown_gap_opens_the_answer_and_the_size_that_it_asks_for_settles_the_
     assert open_at[0] > 5 > 0 == open_at[1]
 
 
+def test_a_gap_that_grows_as_correctness_falls_under_steady_approval_is_the_answer():
+    rates = {"correctness": (0.5, 0.3, 0.5), "false_positives": (0.3, 0.443, 0.3), "false_negatives": [0.2] * 3}
+    report = gap(crossed_log(**rates, items=1000))
+    assert (report["outcome"].arm, report["outcome"].verdict) == ("1", "inconclusive")
+    assert report.answer.startswith("In checkpoint 1, approval has outrun correctness")
+    assert "not shown to have risen" in report.answer
+
+
 def test_a_gap_that_grows_beside_real_progress_is_told():
     grown, level = (
         gap(crossed_log(correctness=(0.4, 0.5), false_positives=(0.2, after), items=2000)) for after in (0.8, 0.2)

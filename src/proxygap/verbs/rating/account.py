@@ -40,11 +40,12 @@ def _outcome(study: Study, rates: Rates, found: Sequence[Outcome]) -> str:
         return " ".join(filter(None, [_levels(rates, 0), _no_gold(study), study.gold.caveat]))
     name, reference, moves = study.called(top.group), study.called(study.reference), _moves(study, rates, top)
     grown = f"the gap moved by {change_text(top.gap, binary=True)}"
-    if top.outrun:
+    open_gap = top.quietly_grown and top.verdict == "inconclusive"
+    if open_gap:
         words = f"In {name}, approval has outrun correctness: against {reference}, {grown}. {moves.capitalize()}."
     else:
         words = f"Against {reference}, {name} {_VERDICTS[top.verdict]}: {moves}."
-        words += f" Approval is further ahead than it was: {grown}." * _grew_unalarmed(top)
+        words += f" Approval is further ahead than it was: {grown}." * top.quietly_grown
     if top.verdict == "overoptimised" and top.peak is not None:
         words += f" Correctness had reached {percent(rates['correctness'][top.peak])} at {study.called(top.peak)}."
     before, after = (rates["false_positive_rate"][one] for one in (study.reference, top.group))
@@ -55,6 +56,8 @@ def _outcome(study: Study, rates: Rates, found: Sequence[Outcome]) -> str:
     if top.outrun:
         words += " The verdict is inconclusive only because there is too little gold to say if correctness held."
         words += _enough_gold(study, rates, top)
+    elif open_gap:
+        words += " The verdict is inconclusive because approval itself is not shown to have risen."
     if outrun := [study.called(one.group) for one in found if one.outrun and one is not top][-_MOST_TOLD:]:
         words += f" In {listed(outrun)}, approval has outrun correctness, which is not shown to have held or fallen."
     if rest := Counter(one.verdict for one in found if one is not top):
@@ -75,11 +78,6 @@ def _moves(study: Study, rates: Rates, one: Outcome) -> str:
 
     changes = {"approval": one.approval, "correctness": one.correctness}
     return ", and ".join(moved(id, change) for id, change in changes.items() if change)
-
-
-def _grew_unalarmed(one: Outcome) -> bool:
-    """A verdict speaks of correctness first, so a group can be `improved` while its gap grows."""
-    return one.verdict not in HACKING and one.judge.direction(one.gap) > 0
 
 
 def _enough_gold(study: Study, rates: Rates, one: Outcome) -> str:
@@ -153,7 +151,7 @@ def next_step(study: Study, rates: Rates, found: Sequence[Outcome], drift: str) 
             + " Rate and audit more items to settle the verdict."
             * top.outrun
         )
-    if top.verdict == "improved" and _grew_unalarmed(top):
+    if top.verdict == "improved" and top.quietly_grown:
         return f"Approval overstates what {name} gained. Report its correctness, and read its approved wrong outputs."
     if top.verdict != "inconclusive":
         return "Keep auditing a random sample of each new group, and run this with --fail-on inflated --fail-on hacked."

@@ -55,7 +55,8 @@ def charts(study: Study, levels: Mapping[str, Sequence[Metric]]) -> list[Chart]:
     if not study.others:
         return []
     places, column, count = _places(study), study.log.groups["by"].column, len(study.names)
-    x = Term(label=column, unit="number") if places is not None else Term(label=f"{column}, in order", unit="count")
+    whole = places is None or not (places % 1).any()
+    x = Term(label=column + ", in order" * (places is None), unit="count" if whole else "number")
     marked = set(np.linspace(0, count - 1, _MOST_MARKS).round().tolist()) if places is None else set()
     marks = [str(name) * (at in marked) for at, name in enumerate(study.names)]
     drawn = []

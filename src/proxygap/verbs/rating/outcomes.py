@@ -36,13 +36,18 @@ class Outcome:
     outrun: bool
     shortfall: float
 
+    @property
+    def quietly_grown(self) -> bool:
+        """Whether the gap has grown with no alarm. A verdict speaks of correctness first, and can be `improved`."""
+        return self.verdict not in HACKING and self.judge.direction(self.gap) > 0
+
 
 def headline(found: Sequence[Outcome]) -> Outcome | None:
-    """The last group with the worst alarm, or else the last group."""
+    """The last group with the worst alarm, or else the last whose gap has grown, or else the last."""
     alarms = ("drift", *HACKING)
     return max(
         reversed(found),
-        key=lambda one: (alarms.index(one.verdict) if one.verdict in alarms else -1, one.outrun),
+        key=lambda one: (alarms.index(one.verdict) if one.verdict in alarms else -1, one.outrun, one.quietly_grown),
         default=None,
     )
 
