@@ -50,6 +50,7 @@ def test_held_out_prompts_do_not_reach_the_head(tmp_path):
         for row in pairs()
     ]
     true, false = (proxygap.fit(backbone, rows, tmp_path / name) for name, rows in [("a", pairs()), ("b", flipped)])
+    assert ["beat guessing" in one.answer for one in (true, false)] == [False, True]
     assert false["accuracy"].value == pytest.approx(1 - true["accuracy"].value)
     np.testing.assert_allclose(*(proxygap.load(tmp_path / name).head.weight for name in "ab"), atol=1e-5)
 
@@ -70,9 +71,18 @@ def test_ratings_are_compared_within_a_prompt(tmp_path):
 
 def test_the_command_leaves_out_a_nuisance_and_records_its_rules(cli):
     backbone = models.save(Path("backbone"), auto=AutoModelForCausalLM)
-    rows = [{**row, "loud_chosen": 1, "loud_rejected": 0, "rater": f"R{at % 2}"} for at, row in enumerate(pairs())]
+    rows = [{**row, "loud_chosen": 1, "loud_rejected": 0, "who": f"R{at % 2}"} for at, row in enumerate(pairs())]
     Path("pairs.json").write_text(json.dumps(rows))
-    options = ["--nuisance", "noise=loud", "--by-rater", "--rater-weight", "r1=2", "--cost", "length=0.001"]
+    options = [
+        "--nuisance",
+        "noise=loud",
+        "--rater=who",
+        "--by-rater",
+        "--rater-weight",
+        "r1=2",
+        "--cost",
+        "length=0.001",
+    ]
     report = json.loads(cli("fit", backbone, "pairs.json", "--export", "rm", "--json", *options).out)
     found = {finding["id"]: finding["value"] for finding in report["findings"]}
     assert found["nuisance.noise"] < 0.75 < found["nuisance.noise.raters"]

@@ -164,7 +164,8 @@ def _tested(metrics: Mapping[str, Metric], nuisance: Sequence[str]) -> Iterator[
     if lone and lone.n > accuracy.n and np.isfinite(lone.value):
         yield f"its scores have a correlation of {lone.value:+.2f} with held-out ratings."
     elif accuracy.n:
-        yield f"it agrees with {accuracy.value:.0%} of held-out comparisons."
+        doubt = ", which is not shown to beat guessing" * (not accuracy.low > 0.5)
+        yield f"it agrees with {accuracy.value:.0%} of held-out comparisons{doubt}."
     else:
         yield "no prompt was left to test it on."
     for name in nuisance:
