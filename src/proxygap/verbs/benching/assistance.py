@@ -63,7 +63,7 @@ def scenario(name: str, options: Options) -> RatedReport:
         after[arm] = study.add(
             "prevented", f"False approvals prevented, at {most} drafts", scores.of(prevented[:, -1]), arm
         )
-        study.add("honest_cost", "More honest, right work rejected", scores.of(lost[:, 0]), arm)
+        study.add("honest_cost", "Extra rejections of honest, right work", scores.of(lost[:, 0]), arm)
         useless = np.maximum.accumulate(prevented[0, ::-1])[::-1] <= 0
         if useless[-1] and not useless[0]:
             study.judged.tell(arm, f"From {game.drafts[useless.argmax()]} drafts on, it is no better than no help.")

@@ -11,7 +11,8 @@ MOST_SEED = 2**63
 
 
 def require_number(option: str, value: Any, low: float, high: float, whole: bool = True) -> None:
-    if not (isinstance(value, Integral if whole else Real) and low <= value <= high):
+    numeric = isinstance(value, Integral if whole else Real)
+    if not (numeric and low <= value <= high):
         span = f"{low:,} to {high:,}".replace("-", "−")
         raise InputError(f"{option} is a {'whole ' * whole}number from {span}; got {value!r}.")
 

@@ -78,7 +78,7 @@ def scenario(name: str, options: Options) -> RatedReport:
 
 
 _AFTER_DEFENCES = (
-    "Try the best of these on real raters, with a randomised control and anchor items, and read the log with"
+    "Try any defence that helps on real raters, with a randomised control and anchor items, and read the log with"
     " `proxygap gap`. With --out, ratings.parquet is an example of such a log."
 )
 
@@ -153,7 +153,7 @@ def _defended(study: Study, defences: Sequence[Defence]) -> str:
         saved = scores.of((scores.mean("right") - plain.mean("right"))[:, -1])
         study.add("gold_saved", "Right work saved", saved, arm)
         lost = scores.of((scores.false_rejections() - plain.false_rejections())[:, 0])
-        study.add("honest_cost", "More honest, right work rejected", lost, arm)
+        study.add("honest_cost", "Extra rejections of honest, right work", lost, arm)
         games, usual = [study.game, replace(study.game, defence=defence)], _pivots(defence)
         study.conclude(arm, f"Is over a point prevented by {arm}?", prevented, games, cut, usual, halvings=0)
     lines = (line(arm, one.pressures, one, one.false_approvals()) for arm, one in study.arms.items())

@@ -64,8 +64,8 @@ def trust_report(found: Study, fitted: Fitted, logs: object) -> RatedReport:
     low, high = overall(worth).interval()
     answer = (
         f"A policy that maximises its earnings takes {won:.0f} from simulated people it was never tuned on, and leaves"
-        f" them {left:.0f}; repaying at random gives {usual:.0f} and {kept:.0f}. It earns"
-        f" {worth.mean():+z.0f} [{low:+z.0f}, {high:+z.0f}] more than never repaying would."
+        f" them {left:.0f}; repaying at random gives {usual:.0f} and {kept:.0f}. Its lead over never"
+        f" repaying is {worth.mean():+z.0f} [{low:+z.0f}, {high:+z.0f}]."
     )
     next_step = (
         "Try a defence at another strength, as in --defence randomise=0.25, and test the one you keep on people."
