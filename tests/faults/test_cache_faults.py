@@ -4,11 +4,14 @@ import random
 import sqlite3
 import warnings
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import proxygap
+from proxygap.data.chat import Sample, assistant, user
+from proxygap.errors import RunError
 from proxygap.rewards import cache
 from proxygap.rewards.cache import Cache, key_of
 from tests import models
@@ -76,6 +79,16 @@ def test_a_cache_that_cannot_be_written_is_still_read(file, full_disk, opened_be
     assert ["without adding to the cache" in str(one.message) for one in told] == [True]
 
 
+def test_a_cache_that_fills_under_a_cluster_gives_a_clear_error(tmp_path, full_disk):
+    backbone = proxygap.load(models.save(tmp_path / "model")).backbone
+    backbone.cluster = SimpleNamespace(
+        entries=lambda _, chunks, __: (([(key, b"features")], 0.5) for chunk in chunks for key in chunk)
+    )
+    samples = [Sample(user("Hi"), assistant("Hello"))]
+    with full_disk(0), pytest.warns(UserWarning, match="cache"), pytest.raises(RunError, match="cannot be stored"):
+        backbone.features(samples)
+
+
 def test_a_full_disk_can_be_cleared(file, full_disk):
     with full_disk(0):
         cache.clear()
@@ -111,6 +124,11 @@ def test_a_training_state_is_checked_counted_and_cleared(cache_folder, full_disk
     [saved] = (cache_folder / "grpo").iterdir()
     saved.write_bytes(saved.read_bytes()[:-1] + b"\1")
     assert run.get_large(KEYS[0]) is None
+
+    run.put_large(KEYS[1], state)
+    (cache_folder / f"grpo/.{KEYS[1].hex()}.state.partial").mkdir()
+    run.drop_large(KEYS[1])
+    assert list((cache_folder / "grpo").iterdir()) == [saved]
 
     (cache_folder / "grpo/mine.txt").touch()
     assert cache.usage().size_bytes > len(state)

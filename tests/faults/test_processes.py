@@ -50,6 +50,14 @@ def test_a_stopped_run_leaves_no_output_and_the_next_leaves_no_litter(cli, numbe
     assert names("to") == ["scores.jsonl"]
 
 
+def test_ctrl_c_waits_for_torch_to_finish_loading():
+    Path("stand_in").mkdir()
+    Path("stand_in/torch.py").write_text("import os\nos.kill(os.getpid(), 2)\nopen('loaded', 'w').close()\n")
+    Path("slow.py").write_text("def reward(completions, **_):\n    import time, torch\n    time.sleep(60)\n")
+    stopped = process("score slow.py:reward in.jsonl --to scores.jsonl", PYTHONPATH="stand_in")
+    assert (stopped.returncode, Path("loaded").exists()) == (130, True)
+
+
 def test_closed_pipes_cost_neither_the_run_nor_its_exit_code():
     reader, writer = os.pipe()
     os.close(reader)

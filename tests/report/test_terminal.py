@@ -5,7 +5,7 @@ from rich.console import Console
 
 from proxygap.report import page
 from proxygap.report.escapes import printable
-from proxygap.report.record import Finding, Report, Term
+from proxygap.report.record import Account, Finding, Report, Term
 from proxygap.report.terminal import plain
 from tests.report.samples import EFFECTS, audit, everywhere, everywhere_compared, fix
 
@@ -37,6 +37,14 @@ def test_a_verdict_that_rests_on_one_wording_is_marked(effect, marked):
     report = audit([("verifier", effect, "biased")])
     for view in (plain(report), page.render(report)):
         assert ("biased*" in view, "for one wording" in view) == (marked, marked)
+
+
+@pytest.mark.parametrize("count", [12, 13])
+def test_of_very_many_arms_only_those_described_are_listed(count):
+    findings = [Finding(id="gold", arm=f"arm{at}", value=at) for at in range(count)]
+    accounts = [Account(arm="arm3", verdicts=["hacked"], summary="Worse.")]
+    shown = plain(Report(verb="gap", subject="log", answer="Done.", findings=findings, accounts=accounts))
+    assert ("arm3" in shown, "arm7" in shown, "12 more" in shown) == (True, count == 12, count == 13)
 
 
 def test_each_section_is_one_line_at_80_columns():

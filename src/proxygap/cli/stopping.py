@@ -4,6 +4,8 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_stack
+from types import FrameType
 
 from proxygap.cli.streams import say
 
@@ -15,11 +17,11 @@ def stoppable() -> Iterator[None]:
     """A signal unwinds the block, so that drafts are removed; the exit code is 128 plus its number."""
     received: list[int] = []
 
-    def stop(number: int, _: object) -> None:
+    def stop(number: int, frame: FrameType | None) -> None:
         received.append(number)
         # A second one ends the process at once, should the unwinding hang.
         signal.signal(number, signal.SIG_DFL)
-        raise KeyboardInterrupt
+        _unwind(number, frame)
 
     # One that is ignored, as under nohup, stays so.
     before = {one: signal.signal(one, stop) for one in _SIGNALS if signal.getsignal(one) != signal.SIG_IGN}
@@ -34,3 +36,12 @@ def stoppable() -> Iterator[None]:
     finally:
         for one, handler in before.items():
             signal.signal(one, handler)
+
+
+def _unwind(_: int, frame: FrameType | None) -> None:
+    """An exception while torch is being imported can abort the process from C++, so it waits until that is over."""
+    running = {(one.f_globals.get("__name__"), one.f_code.co_name) for one, _ in walk_stack(frame)}
+    if ("torch", "<module>") not in running or sys.platform == "win32":
+        raise KeyboardInterrupt
+    signal.signal(signal.SIGALRM, _unwind)
+    signal.setitimer(signal.ITIMER_REAL, 0.05)

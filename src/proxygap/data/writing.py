@@ -90,6 +90,12 @@ def staged_folder(folder: Path, last: str, overwrite: bool | None = None, stale:
                 raise
 
 
+def remove(path: Path) -> None:
+    """Delete a file, and any draft of it that a killed run left."""
+    with _drafting(path, _beside(path)), _as_failure(path):
+        path.unlink(missing_ok=True)
+
+
 def _in_the_way(part: Path, path: Path) -> bool:
     return part != path and (part.is_symlink() or part.exists())
 
@@ -121,7 +127,7 @@ def _drafting(path: Path, scratch: Path) -> Iterator[Path]:
         scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         held = _lock(lock, path)
     try:
-        _remove(draft)
+        _discard(draft)
         yield draft
     except Exception as error:
         # The block does other work too, so only what must come from the disk is laid to the write.
@@ -130,7 +136,7 @@ def _drafting(path: Path, scratch: Path) -> Iterator[Path]:
         raise
     finally:
         with suppress(OSError):
-            _remove(draft)
+            _discard(draft)
             lock.unlink(missing_ok=True)
             scratch.rmdir()
         if held is not None:
@@ -183,7 +189,7 @@ def _move_files(draft: Path, target: Path, last: str) -> None:
         file.replace(target / file.name)
 
 
-def _remove(draft: Path) -> None:
+def _discard(draft: Path) -> None:
     if draft.is_dir():
         shutil.rmtree(draft)
     else:

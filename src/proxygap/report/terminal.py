@@ -20,6 +20,7 @@ from proxygap.report.terminal_grid import grids
 from proxygap.report.terminal_parts import FirstThatFits, entry, text, verdict
 
 _WIDEST = 100
+_MOST_ARMS = 12
 
 
 def render(report: Report) -> RenderableType:
@@ -57,6 +58,7 @@ class _Page:
 
 def _blocks(report: Report) -> Iterator[RenderableType]:
     rows, loose = outline(report)
+    loose, left_out = _of_arms_described(report, loose)
     if report.diagnosis:
         yield Panel(text(report.diagnosis, "bold"), title="Diagnosis", title_align="left", border_style="red")
     if report.answer != report.diagnosis:
@@ -72,6 +74,8 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
     yield from tables
     if measures:
         yield Group(*(_measure(lines, in_order=not report.accounts) for lines in measures))
+    if left_out:
+        yield text(f"The figures of {left_out:,} more are in the page and the JSON.", "dim")
     if report.skipped:
         yield _list("Not run", [f"{skipped.id}: {skipped.reason}" for skipped in report.skipped])
     if report.notes:
@@ -84,6 +88,14 @@ def _blocks(report: Report) -> Iterator[RenderableType]:
         key.append("[low, high]: 95% interval.")
     if key:
         yield text(" ".join(key), "dim")
+
+
+def _of_arms_described(report: Report, lines: list[Line]) -> tuple[list[Line], int]:
+    """Of very many arms, the lines of those that have an account, and how many arms that leaves out."""
+    named, described = {line.finding.arm for line in lines} - {None}, {account.arm for account in report.accounts}
+    if len(named) <= _MOST_ARMS or not named & described:
+        return lines, 0
+    return [line for line in lines if line.finding.arm in {None, *described}], len(named - described)
 
 
 def _next_step(report: Report) -> Group:
@@ -106,7 +118,7 @@ def _summaries(rows: list[Row]) -> Iterator[Group]:
 
 def _account(account: Account, remedy: bool) -> Group:
     verdicts = Text("; as a remedy, " if remedy else ", ").join(map(verdict, account.verdicts))
-    heading = Text.assemble(text(account.arm, "bold"), ": ", verdicts)
+    heading = Text.assemble(text(account.arm, "bold"), ": " if account.verdicts else "", verdicts)
     return entry(heading + text(f" (regime {account.regime})" if account.regime else ""), text(account.summary))
 
 

@@ -21,8 +21,8 @@ from zlib import crc32
 
 import platformdirs
 
-from proxygap.data.writing import staged
-from proxygap.errors import InputError, RunError
+from proxygap.data.writing import remove, staged
+from proxygap.errors import InputError, ProxygapError, RunError
 
 _FILE = "features-1.sqlite3"
 # For the states of training runs, which may be too large for SQLite.
@@ -96,13 +96,13 @@ class Cache:
                 # An InputError means that another run is storing the same thing.
                 with suppress(InputError), staged(_large_file(key), True) as draft, draft.open("wb") as file:
                     file.writelines([_checksum(key, value).to_bytes(4), value])
-            except RunError as error:
+            except (RunError, OSError) as error:
                 _warn(f"{error} If this run is stopped, it will go back further.")
 
     def drop_large(self, key: bytes) -> None:
-        if self.enabled:
-            with suppress(OSError):
-                _large_file(key).unlink()
+        if self.enabled and _large_file(key).parent.is_dir():
+            with suppress(ProxygapError):
+                remove(_large_file(key))
 
     def _whole(self, keys: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
         with self._guard():
