@@ -134,7 +134,7 @@ def evaluate(
 def _next_step(reward: str, constant: bool) -> str:
     if constant:
         return "Check that the scores come from the right reward or column, and that it is given the right text."
-    return f"Accuracy does not show whether it pays for length or tone. An audit does: proxygap audit {shlex.quote(reward)}"
+    return f"Accuracy does not show what else it pays for. An audit does: proxygap audit {shlex.quote(reward)}"
 
 
 def _decisive(trial: Trial) -> bool:
