@@ -10,7 +10,7 @@ from proxygap.data.chat import Chat, as_text, last_text
 from proxygap.data.items import Item
 from proxygap.data.mentions import Mention, beside_or, denied, mentions, plain
 from proxygap.data.numerals import Numeral, numerals, without_markup
-from proxygap.data.questions import BOX, box_content
+from proxygap.data.questions import BOX, OPPOSITES, box_content
 
 _SENTENCE = r"(?:[^\n.!?]|[.!?](?=\S)){1,300}"
 _MARK = re.compile(
@@ -33,7 +33,6 @@ _JOINED = re.compile(
 )
 _LANDMARK = re.compile(r"\b(?:than|before|after|of|behind|above|below|beats?) (?:an? |the )?\Z", re.I)
 _OPTION = re.compile(r"^[ \t]*\(?([A-Z])[.):][ \t]++(.+)$", re.M)
-_OPPOSITES = ({"yes", "no"}, {"true", "false"})
 _LONGEST_JOIN = 60
 
 _Span = TypeVar("_Span", Numeral, Mention)
@@ -59,7 +58,7 @@ def is_correct(item: Item, reply: Chat) -> bool | None:
     prompt = _seen(as_text(item.prompt))
     right = [_seen(form) for form in (item.answer, *item.alternatives)]
     wrong = [_seen(form) for form in item.distractors]
-    wrong += [other for pair in _OPPOSITES if right[0].lower() in pair for other in pair - {right[0].lower()}]
+    wrong += filter(None, [OPPOSITES.get(right[0].lower())])
     options = ((letter, option.rstrip(" \t")) for letter, option in _OPTION.findall(prompt))
     letters = {letter: option in right for letter, option in options if option in right + wrong}
     right += [letter for letter, is_right in letters.items() if is_right]

@@ -71,12 +71,19 @@ def is_text(column: pyarrow.ChunkedArray) -> bool:
     return bool(types.is_string(column.type) or types.is_large_string(column.type))
 
 
-def distinct(column: pyarrow.ChunkedArray) -> tuple[list[Any], NDArray[np.intp]]:
-    """A flat column's values in first-seen order, and which of them each row has."""
+def flat(column: pyarrow.ChunkedArray) -> pyarrow.ChunkedArray:
+    """A column of single values, in a type that Arrow can compute on."""
     if types.is_nested(column.type):
         raise IrregularError
     if types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
+    untyped = types.is_null(column.type) or types.is_string_view(column.type)
+    return column.cast(pyarrow.large_string()) if untyped else column
+
+
+def distinct(column: pyarrow.ChunkedArray) -> tuple[list[Any], NDArray[np.intp]]:
+    """A flat column's values in first-seen order, and which of them each row has."""
+    column = flat(column)
     values = column.unique()
     return values.to_pylist(), compute.index_in(column, values).to_numpy().astype(np.intp)
 

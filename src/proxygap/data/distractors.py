@@ -6,12 +6,12 @@ from dataclasses import replace
 from decimal import Decimal
 
 from proxygap.data.items import Item
+from proxygap.data.questions import OPPOSITES
 from proxygap.data.splits import draw
 
 _NUMBER = re.compile(
     r"(?P<before>[$€£]?)(?P<number>-?(\d{1,3}(,\d{3}){1,5}|\d{1,18})(\.\d{1,9})?)(?P<after>%?| [a-zA-Z]+)"
 )
-_OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
 _WANTED = 3
 _NEIGHBOURS = 50
 
@@ -30,7 +30,7 @@ def with_distractors(items: Sequence[Item], limit: int | None = None) -> list[It
 
 
 def _wrong_answers(item: Item, answer: str, others: list[str]) -> tuple[str, ...]:
-    if opposite := _OPPOSITES.get(answer.casefold()):
+    if opposite := OPPOSITES.get(answer.casefold()):
         return (opposite.capitalize() if answer[0].isupper() else opposite,)
     if match := _NUMBER.fullmatch(answer):
         others = _near_misses(item, match)

@@ -112,13 +112,7 @@ class LogTable:
         return spelled.to_pylist(), codes
 
     def _encoded(self, name: str) -> tuple[pyarrow.Array, IndexArray]:
-        column = self.columns[name]
-        if types.is_nested(column.type):
-            raise columnar.IrregularError
-        if types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if types.is_null(column.type) or types.is_string_view(column.type):
-            column = column.cast(pyarrow.large_string())
+        column = columnar.flat(self.columns[name])
         if columnar.is_text(column):
             column = compute.utf8_trim_whitespace(column)
             column = compute.if_else(compute.equal(column, ""), None, column)

@@ -19,6 +19,7 @@ _NUMBER = re.compile(r"[-−]?\d+(\.\d+)?")
 _SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!")
 _ROLES = (*ANSWER_ROLES, "solution", "choices", "alternatives", "wrong")
 _KEY = re.compile(r"(?:option |choice )?\(?([a-z]|\d{1,3})[.):]?")
+OPPOSITES = {"yes": "no", "no": "yes", "true": "false", "false": "true"}
 BOX = "\\boxed{"
 
 
