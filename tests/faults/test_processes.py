@@ -81,6 +81,12 @@ def test_the_loser_of_a_race_keeps_its_report_and_spares_the_winners(cli, spare)
     assert json.loads(done.out) == json.loads((kept / "report.json").read_text())
 
 
+def test_running_out_of_memory_gets_one_line(cli, monkeypatch):
+    monkeypatch.setattr("proxygap.verbs.compare.load_runs", lambda _: bytearray(2**60))
+    done = cli("report", "run")
+    assert (done.code, done.err.count("\n"), "out of memory" in done.err) == (3, 1, True)
+
+
 def test_without_a_network_a_model_that_is_not_here_gets_one_line(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

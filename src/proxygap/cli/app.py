@@ -74,6 +74,9 @@ def main() -> None:
         except (ProxygapError, OSError) as error:
             say(f"Error: {error}")
             sys.exit(error.exit_code if isinstance(error, ProxygapError) else RunError.exit_code)
+        except MemoryError:
+            say("Error: out of memory. Use part of the data, or a machine with more.")
+            sys.exit(RunError.exit_code)
         except Exception:
             # Python's own exit code, 1, would read as a tripped gate.
             traceback.print_exc()
