@@ -147,7 +147,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
 
 def _json_block(block: bytes, keep: Keep | None) -> pyarrow.Table:
     openers = block.translate(None, _NOT_OPENERS).split(b"\n")
-    # Arrow takes objects that span lines, and deep ones overflow its stack.
+    # Arrow takes objects that span lines, and deep ones crash its older versions.
     breaks = block.count(b"\n", 0, len(block.rstrip()))
     if breaks != (block.count(b"}\n{") or block.count(b"}\r\n{")) or max(map(len, openers)) > _MOST_OPENERS:
         raise IrregularError
