@@ -84,7 +84,7 @@ def serve(name: str) -> None:
             with redirect_stdout(sys.stderr):
                 answer: list[float] | str = load(checkpoint)(chats, size)
         except Exception as error:
-            answer = f"{type(error).__name__}: {' '.join(str(error).split())[:160]}"
+            answer = f"{type(error).__name__}: {' '.join(str(error).split()).partition('. ')[0]}"
         print(json.dumps(answer), flush=True)
 
 

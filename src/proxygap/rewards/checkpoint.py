@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -92,6 +93,7 @@ def locate(name: str, trust: bool = False) -> Checkpoint:
         raise InputError(
             f"{name} has no safetensors weights, and pickled weights are never loaded. Convert them, or name "
             "a hub revision that has them, as in owner/name@refs/pr/1."
+            + ("" if path else " If its download was cut short, run again with a network.")
         )
     if not adapter.exists():
         return _with_code(checkpoint) if trust else checkpoint
@@ -148,8 +150,9 @@ def _download(name: str, code: bool) -> Path:
     match = _HUB_ID.fullmatch(name)
     if not match:
         raise InputError(f"{name} is not a folder, a hub id, `starter` or file.py:function.")
-    from httpx2 import HTTPError
+    from httpx2 import HTTPError, TransportError
     from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import OfflineModeIsEnabled
     from huggingface_hub.utils.tqdm import tqdm
 
     class OnlyIfSlow(tqdm):
@@ -158,6 +161,10 @@ def _download(name: str, code: bool) -> Path:
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
             super().__init__(*arguments, **keywords | {"delay": 2, "leave": False})
 
+    # With no network it would log a dozen retries before the one error below.
+    log = logging.getLogger("huggingface_hub.utils._http")
+    level = log.level
+    log.setLevel(logging.ERROR)
     try:
         return Path(
             snapshot_download(
@@ -172,7 +179,14 @@ def _download(name: str, code: bool) -> Path:
         reason = str(error).strip().splitlines()[0]
         if isinstance(error, OSError) and error.errno is not None:
             raise RunError(f"Downloading {name} failed: {reason}") from error
+        if any(isinstance(one, TransportError | OfflineModeIsEnabled) for one in (error, error.__cause__)):
+            raise InputError(
+                f"{name} is not a folder here, has not been downloaded, and the Hugging Face Hub cannot be reached "
+                f"({reason.removeprefix('Got: ').rstrip('.')})."
+            ) from error
         raise InputError(f"{name} is not a folder here, and the Hugging Face Hub did not give it: {reason}") from error
+    finally:
+        log.setLevel(level)
 
 
 def _digest(file: Path, cache: Cache) -> str:
