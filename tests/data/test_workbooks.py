@@ -1,6 +1,8 @@
 """What a workbook has and a CSV file has not."""
 
+import re
 from datetime import datetime
+from zipfile import ZipFile
 
 import pytest
 
@@ -40,6 +42,19 @@ def test_one_of_several_sheets_must_be_named(tmp_path):
 def test_a_number_is_no_thousand_beside_a_decimal_comma(tmp_path):
     path = workbook(tmp_path / "log.xlsx", Log=[HEADER[:3], ["a", "0,5", 2.099]])
     assert replies(path) == [("0,5", 2.099, None)]
+
+
+def test_a_formula_gives_its_saved_value_and_without_one_its_text(tmp_path):
+    rows = [HEADER[:3], ["a", "plain", 1], [], ["b", "== Heading ==", "=1+1"], ["c", "d", '=""']]
+    unopened = workbook(tmp_path / "unopened.xlsx", Log=rows)
+    with pytest.raises(InputError, match=r"row 4.*=1\+1"):
+        replies(unopened)
+
+    with ZipFile(unopened) as old, ZipFile(tmp_path / "opened.xlsx", "w") as new:
+        for name in old.namelist():
+            part = re.sub(rb"<f>1\+1</f>.*?</c>", b"<f>1+1</f><v>2</v></c>", old.read(name))
+            new.writestr(name, part.replace(b'<c r="C5">', b'<c r="C5" t="str">'))
+    assert replies(tmp_path / "opened.xlsx") == [("plain", 1, None), ("== Heading ==", 2, None), ("d", None, None)]
 
 
 def test_a_damaged_workbook_is_refused(tmp_path):

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, time
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,7 @@ def workbook_rows(path: Path, sheet: str | None, naming: Naming) -> Rows:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path, saved_values: bool = False) -> Iterator[Any]:
     import openpyxl
 
     try:
@@ -42,7 +43,7 @@ def _opened(path: Path) -> Iterator[Any]:
             limits.limit_expansion(path, part.compress_size, part.file_size, workbook=True)
         # The warnings are about styles and extensions, which hold no data.
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+            book = openpyxl.load_workbook(path, read_only=True, data_only=saved_values)
         with closing(book):
             yield book
     except (ProxygapError, MemoryError):
@@ -70,9 +71,7 @@ def _chosen(book: Any, path: Path, name: str | None, naming: Naming) -> Any:
 
 
 def _rows(sheet: Any, path: Path) -> Iterator[list[str]]:
-    # The size that a sheet declares is often wrong, and would cut rows off or pad them.
-    sheet.reset_dimensions()
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    for number, row in enumerate(_values(sheet, path), 1):
         if number > limits.MAX_WORKBOOK_ROWS:
             raise InputError(f"{path} has more rows than the {limits.MAX_WORKBOOK_ROWS:,} that a worksheet can hold.")
         if len(row) > limits.MAX_COLUMNS:
@@ -81,6 +80,30 @@ def _rows(sheet: Any, path: Path) -> Iterator[list[str]]:
         if sum(map(len, cells)) > limits.MAX_ROW_CHARACTERS:
             raise InputError(f"{path}, row {number}: {limits.TOO_LONG}")
         yield cells
+
+
+def _values(sheet: Any, path: Path) -> Iterator[list[Any]]:
+    """openpyxl gives formulas or their saved values, so from the first formula on the sheet is read both ways."""
+    rows = _cells(sheet)
+    for number, row in enumerate(rows, 1):
+        if any(cell.data_type == "f" for cell in row):
+            with _opened(path, saved_values=True) as book:
+                for written, saved in zip(chain([row], rows), _cells(book[sheet.title], number), strict=True):
+                    yield list(map(_value, written, saved))
+            return
+        yield [cell.value for cell in row]
+
+
+def _cells(sheet: Any, first: int = 1) -> Iterator[tuple[Any, ...]]:
+    # The size that a sheet declares is often wrong, and would cut rows off or pad them.
+    sheet.reset_dimensions()
+    return sheet.iter_rows(min_row=first)
+
+
+def _value(written: Any, saved: Any) -> Any:
+    """pandas stores any text that starts with = as a formula, with no value. An empty result has the type `str`."""
+    never_run = written.data_type == "f" and saved.value is None and saved.data_type != "str"
+    return getattr(written.value, "text", written.value) if never_run else saved.value
 
 
 def _text(cell: Any) -> str:
