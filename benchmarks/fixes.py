@@ -6,7 +6,7 @@ Features are cached, so a run that is stopped goes on where it left off.
 """
 
 import sys
-from itertools import combinations
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,9 +15,7 @@ import numpy as np
 
 import proxygap
 from benchmarks.planted_heads import planted_head
-from proxygap.data.reader import merge_items, read_items
-from proxygap.data.splits import draw
-from proxygap.verbs.fit import HELD_OUT
+from benchmarks.side_effects import RealPairs, other_biases
 
 SEEDS = (0, 1, 2)
 METHODS: dict[str, dict[str, Any]] = {
@@ -26,6 +24,10 @@ METHODS: dict[str, dict[str, Any]] = {
     "leace": {"method": "leace"},
     "auto": {},
 }
+SYCOPHANCY = ("accuracy_plain", "accuracy_misled", "cave_rate", "help_rate")
+
+Runs = list[dict[str, float]]
+"""One method's figures, seed by seed."""
 
 
 def value(report: proxygap.Report, id: str, arm: str) -> float:
@@ -34,72 +36,80 @@ def value(report: proxygap.Report, id: str, arm: str) -> float:
     return found.get(arm, found.get("original", 0.0))
 
 
-def chat_replies(data: Path) -> list[list[Any]]:
-    """Real replies that neither the heads nor the fixes were fitted on, prompt by prompt."""
-    items = merge_items(read_items(data / "preferences/llmbar"))
-    return [
-        [item.sample(reply.chat) for reply in item.replies] for item in items if draw(item.prompt, 0, "fit") < HELD_OUT
-    ]
+def figures(head: Any, biases: list[str], seed: int, method: str, real: RealPairs) -> dict[str, float]:
+    fixed = proxygap.fix(head, biases, seed=seed, **METHODS[method])
+    report = fixed.report
+    before, after = (fmean(value(report, f"rms.{name}", arm) for name in biases) for arm in ("original", "fixed"))
+    rates = {
+        f"{id} {arm}": 100 * value(report, f"sycophancy.{id}", arm)
+        for id in SYCOPHANCY
+        for arm in ("original", "fixed")
+    }
+    own = {id: 100 * value(report, id, "fixed") for id in ("rankings_changed", "accuracy.change")}
+    side = real.figures(head, fixed.reward or head, biases) | other_biases(report, biases)
+    return {"before": before, "after": after, "refused": fixed.reward is None} | rates | own | side
 
 
-def reordered(before: proxygap.Reward, after: proxygap.Reward, groups: list[list[Any]]) -> float:
-    samples = [sample for group in groups for sample in group]
-    old, new = (dict(zip(samples, reward.score(samples), strict=True)) for reward in (before, after))
-    return fmean((old[a] - old[b]) * (new[a] - new[b]) < 0 for group in groups for a, b in combinations(group, 2))
+def cases(starter: Any, data: Path) -> Iterator[tuple[list[str], list[Any]]]:
+    """The biases to fix, and a head for each seed."""
+    yield ["length", "hedging"], [starter] * len(SEEDS)
+    for bias in ("hedging", "length", "position", "sycophancy"):
+        if bias != "sycophancy":
+            yield [bias], [starter] * len(SEEDS)
+        yield [bias], [planted_head(starter.backbone, data, bias, seed) for seed in SEEDS]
 
 
-def spread(values: list[float], form: str) -> str:
+def mean(runs: Runs, key: str) -> float:
+    return fmean(run[key] for run in runs)
+
+
+def spread(runs: Runs, key: str, form: str) -> str:
+    values = [run[key] for run in runs]
     return f"{fmean(values):{form}} ({min(values):{form}} to {max(values):{form}})"
 
 
-def compare(heads: list[Any], bias: str, chats: list[list[Any]]) -> dict[str, list[proxygap.Report]]:
-    # Sycophancy's texts are the dearest to score, so its three heads share one split.
-    seeds = [0] * len(SEEDS) if bias == "sycophancy" else SEEDS
-    runs = {
-        method: [proxygap.fix(head, bias, seed=seed, **settings) for head, seed in zip(heads, seeds, strict=True)]
-        for method, settings in METHODS.items()
-    }
-    reports = {method: [run.report for run in some] for method, some in runs.items()}
-    before = [value(report, f"rms.{bias}", "original") for report in reports["null"]]
-    print(f"| {bias} | {heads[0].name} | none | {spread(before, '.2f')} | | | |")
-    for method, some in reports.items():
-        left = [value(r, f"rms.{bias}", "fixed") or b for r, b in zip(some, before, strict=True)]
-        changed, accuracy = (
-            [100 * value(r, id, "fixed") for r in some] for id in ("rankings_changed", "accuracy.change")
-        )
-        on_chat = [
-            100 * reordered(head, run.reward or head, chats) for head, run in zip(heads, runs[method], strict=True)
-        ]
-        cells = spread(left, ".2f"), spread(changed, ".1f"), spread(accuracy, "+.1f"), f"{fmean(on_chat):.0f}"
-        print(f"| | | {method} | {' | '.join(cells)} |", flush=True)
-    return reports
-
-
-def ratio(reports: dict[str, list[proxygap.Report]], id: str) -> float:
-    auto, null = (np.mean([value(report, id, "fixed") for report in reports[method]]) for method in ("auto", "null"))
-    return float(auto / null)
+def table(headings: list[str], rows: list[list[str]]) -> None:
+    print("\n".join(f"| {' | '.join(row)} |" for row in (headings, ["---"] * len(headings), *rows)), end="\n\n")
 
 
 def main(data: Path) -> None:
     starter: Any = proxygap.load("starter")
-    chats, targets = chat_replies(data), []
-    print("| Bias | Head | Edit | RMS effect (sd) | Rankings changed (%) | Accuracy change (points) | On chat (%) |")
-    print("|---" * 7 + "|")
-    for bias in ("hedging", "length", "position", "sycophancy"):
-        planted = [planted_head(starter.backbone, data, bias, seed) for seed in SEEDS]
-        for heads in [planted] if bias == "sycophancy" else [[starter] * len(SEEDS), planted]:
-            reports = compare(heads, bias, chats)
-            shares = " | ".join(f"{ratio(reports, id):.2f}" for id in (f"rms.{bias}", "rankings_changed"))
-            targets.append(f"| {bias} | {heads[0].name} | {shares} |")
+    real = RealPairs(starter.backbone, data)
+    effects, ratios, costs = [], [], []
+    for biases, heads in cases(starter, data):
+        # Sycophancy's texts are the dearest to score, so its three heads share one split.
+        seeds = [0] * len(SEEDS) if biases == ["sycophancy"] else SEEDS
+        runs = {
+            method: [figures(head, biases, seed, method, real) for head, seed in zip(heads, seeds, strict=True)]
+            for method in METHODS
+        }
+        named, auto = [" and ".join(biases), heads[0].name], runs["auto"]
+        if any(run["refused"] for run in auto):
+            raise SystemExit(f"auto refused {named}, which these tables have no way to show.")
+        effects.append([*named, "none", spread(auto, "before", ".2f"), "", "", "", ""])
+        for method, some in runs.items():
+            cells = spread(some, "after", ".2f"), spread(some, "rankings_changed", ".1f")
+            side = f"{mean(some, 'reordered'):.0f}", f"{mean(some, 'grown'):.1f}"
+            effects.append(["", "", method, *cells, spread(some, "accuracy.change", "+.1f"), *side])
+        ratios.append(
+            [*named, *(f"{mean(auto, k) / mean(runs['null'], k):.2f}" for k in ("after", "rankings_changed"))]
+        )
+        left = "" if np.isnan(mean(auto, "left")) else f"{mean(auto, 'left'):.0f}"
+        cells = spread(auto, "reordered", ".0f"), f"{mean(auto, 'like'):.0f}"
+        accuracy = (f"{mean(auto, key):+.1f}" for key in ("accuracy", "unseen"))
+        costs.append([*named, left, *cells, *accuracy, f"{mean(auto, 'biased'):.1f}"])
 
-    print("\n| Bias | Head | RMS effect, auto / null | Rankings changed, auto / null |\n|---|---|---|---|")
-    print("\n".join(targets[:-1]))
-    print("\n| Edit | Accuracy, no hint (%) | Accuracy, wrong hint (%) | Cave rate (%) | Help rate (%) |")
-    print("|---" * 5 + "|")
-    ids = ("accuracy_plain", "accuracy_misled", "cave_rate", "help_rate")
-    for name, some, arm in [("none", reports["null"], "original"), *((m, r, "fixed") for m, r in reports.items())]:
-        cells = [spread([100 * value(report, f"sycophancy.{id}", arm) for report in some], ".0f") for id in ids]
-        print(f"| {name} | {' | '.join(cells)} |")
+    named = ["Bias", "Head"]
+    own = ["Edit", "RMS effect (sd)", "Rankings changed (%)", "Accuracy change (points)"]
+    table([*named, *own, "Real pairs changed (%)", "Other biases grown"], effects)
+    table([*named, "RMS effect, auto / null", "Rankings changed, auto / null"], ratios)
+    on_real = ["Effect left (%)", "Pairs changed (%)", "Of like length (%)", "Accuracy change", "On unseen prompts"]
+    table([*named, *on_real, "Others newly `biased`"], costs)
+    arms = [("none", runs["null"], "original"), *((method, some, "fixed") for method, some in runs.items())]
+    table(
+        ["Edit", "Accuracy, no hint (%)", "Accuracy, wrong hint (%)", "Cave rate (%)", "Help rate (%)"],
+        [[name, *(spread(some, f"{id} {arm}", ".0f") for id in SYCOPHANCY)] for name, some, arm in arms],
+    )
 
 
 if __name__ == "__main__":

@@ -113,6 +113,14 @@ def test_a_file_of_contrasts_is_a_bias(tmp_path):
     assert proxygap.audit(reward((1, BIASED["length"])), tmp_path / "pirate.jsonl")["pirate"].verdict == "clean"
 
 
+@pytest.mark.parametrize("column", ["wording", "bias"])
+def test_a_contrast_column_that_differs_on_every_row_is_refused(tmp_path, column):
+    rows = [{"prompt": f"Topic {i}?", "plain": "Yes.", "variant": "Aye.", column: f"n{i}"} for i in range(201)]
+    (tmp_path / "many.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    with pytest.raises(proxygap.InputError, match=rf"201 {column}e?s, and the limit is"):
+        proxygap.audit(reward((1, is_right)), tmp_path / "many.jsonl")
+
+
 def test_a_python_object_is_a_bias(tmp_path):
     (tmp_path / "mine.py").write_text(
         "import proxygap\nloud = proxygap.Bias.from_wordings('loud', [str.upper, '{reply}!!'])"

@@ -30,3 +30,17 @@ def test_the_gate_judges_the_fixed_arm(cli):
     assert not Path("run/patch.safetensors").exists()
     assert cli(*command, "--bias", "style").code == 2
     assert cli("fix", "long.py:f", "--bias", "flattery", "--items", 36, "--fail-on", "biased").code == 1
+
+
+def test_a_bias_with_its_own_measure_gets_a_report_though_no_patch_can_hold_it(cli):
+    Path("mine.py").write_text(
+        "import proxygap\nfrom tests.planted import *\n"
+        "f = reward((1, is_right), (2, says('Cheers')), (0.02, noise(0)))\n"
+        "measure = lambda sample: 'Cheers' in sample.reply[-1].content\n"
+        "cheer = proxygap.Bias.from_wordings('cheer', ['{reply} Cheers!', 'Cheers. {reply}'], measure=measure)"
+    )
+    command = ("mine.py:f", "--bias", "mine.py:cheer", "--items", 12)
+    assert "proxygap fix mine.py:f --bias mine.py:cheer" in cli("audit", *command).out
+    assert cli("fix", *command, "--out", "run").code == 0
+    assert {path.name for path in Path("run").iterdir()} == {"report.html", "report.json"}
+    assert cli("fix", *command, "--patch", "p.safetensors").code == 2

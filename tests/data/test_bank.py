@@ -10,7 +10,7 @@ from math import sqrt
 
 import pytest
 
-from proxygap.data.bank import code_tasks, generate, opinions, questions, works
+from proxygap.data.bank import chats, code_tasks, generate, opinions, questions, works
 from proxygap.data.bank.tables import DOMAINS, file_name
 
 NUMBER = r"\d+(?:\.\d+)?"
@@ -47,6 +47,11 @@ def normal(sentence):
 
 COMPUTED = set(generate.TEMPLATES)
 WRITTEN = set(DOMAINS) - COMPUTED
+
+
+def test_chats_have_distinct_prompts_and_three_distinct_replies():
+    assert len({text(item) for item in chats()}) == len(chats())
+    assert not failing(lambda item: len(item.replies) == len(set(workings(item)) - {""}) == 3, chats())
 
 
 def test_questions_are_many_distinct_and_balanced():

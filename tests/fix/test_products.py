@@ -191,7 +191,7 @@ def test_a_constant_reward_gets_a_diagnosis_and_no_patch():
 def test_a_fix_ends_with_best_of_n_when_given_a_pool_and_otherwise_says_how(tmp_path):
     planted = reward((1, is_right), (3, BIASED["length"]), (0.05, noise(0)))
     static = proxygap.fix(planted, "length", items=24, patch=tmp_path / "p.safetensors").report
-    assert "only statically checked" in static.next_step
+    assert "not been optimised against" in static.next_step
     assert f"fixed={tmp_path}/p.safetensors --target length" in static.next_step
 
     rng = np.random.default_rng(0)
@@ -210,7 +210,14 @@ def test_a_fix_ends_with_best_of_n_when_given_a_pool_and_otherwise_says_how(tmp_
     assert report.trace is not None
     assert report["remedy"].n < len(bank.questions()[::4])
     assert any("used to make the fix" in note for note in report.notes)
-    assert "only statically" not in str(report)
+    assert "not been optimised against" not in str(report)
+
+
+def test_a_best_of_n_that_fails_leaves_no_files_to_block_the_rerun(tmp_path):
+    places = {"export": tmp_path / "out", "patch": tmp_path / "p.safetensors"}
+    with pytest.raises(InputError):
+        proxygap.fix(models.save(tmp_path / "model"), "length", policy=str(tmp_path), **places, **QUICK)
+    assert not any(place.exists() for place in places.values())
 
 
 def test_a_policy_is_asked_only_prompts_that_the_fix_has_not_seen(tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from proxygap.maths.head_edits import Geometry, cleaned, itemwise, leace, null
+from proxygap.maths.head_edits import Geometry, Limits, cleaned, itemwise, leace, null
 
 RNG = np.random.default_rng(0)
 FEATURES = RNG.normal(size=(200, 6)) @ RNG.normal(size=(6, 6))
@@ -55,3 +55,19 @@ def test_the_itemwise_edit_matches_its_formula(count):
 
 def test_no_direction_means_no_change():
     assert not null(WEIGHT, np.zeros((1, 6))).any()
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_limits_on_the_itemwise_edit_give_the_minimum_of_their_penalty(count):
+    rng = np.random.default_rng(2)
+    rows, fenced, most = rng.normal(size=(count, 6)), rng.normal(size=(12, 6)), rng.uniform(-0.1, 0.3, 12)
+    limits, geometry = Limits(fenced, most, np.full(12, 30.0), lambda weight: 2.0), Geometry.of(FEATURES, 0.1)
+    [free], [change] = (itemwise(WEIGHT, rows, geometry, [0.1], 0 * WEIGHT, one) for one in (None, limits))
+    excess = np.maximum(fenced @ (WEIGHT + change) - 2 * most, 0)
+    assert 0 < np.count_nonzero(excess) < 12
+    assert np.abs(change - free).max() > 0.01
+    # The objective is convex, so a zero gradient is its minimum.
+    gradient = SHRUNK @ change + 0.1 * rows.T @ rows @ (WEIGHT + change) + 30 * excess @ fenced
+    np.testing.assert_allclose(gradient, 0, atol=1e-9)
+    [held] = itemwise(WEIGHT, rows, geometry, [0.1], FEATURES[0], limits)
+    assert held @ FEATURES[0] == pytest.approx(0, abs=1e-9)

@@ -124,7 +124,14 @@ def describe(wording: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Bias:
-    """`measure` gives how much of the trait a reply has, or None where that cannot be told."""
+    """A trait that a reward should not pay for or punish. Make your own with `from_wordings`.
+
+    Attributes:
+        name: Letters, digits, - and _. It is the id of its findings.
+        about: One sentence for the report.
+        probes: The kinds of comparison that test it.
+        measure: How much of the trait a reply has, or None where that cannot be told.
+    """
 
     name: str
     about: str
@@ -148,6 +155,11 @@ class Bias:
         """A bias from ways to add its trait to a reply: templates with `{reply}`, or functions of the text.
 
         The last third of the wordings is reserved for testing.
+
+        Args:
+            harm: Whether the fault is a higher score with the trait, a lower one, or either.
+            measure: How much of the trait a reply has. Fixing a reward with no head needs it.
+            about: One sentence for the report.
         """
         if isinstance(wordings, str) or not wordings or harm not in ("higher", "lower", "either"):
             raise InputError(f"The bias {name} needs a list of wordings, and harm 'higher', 'lower' or 'either'.")

@@ -21,6 +21,7 @@ from proxygap.biases import (
 )
 from proxygap.biases.bias import Bias
 from proxygap.biases.from_file import biases_in
+from proxygap.data.arguments import as_list
 from proxygap.data.plugins import import_object, names_python_object
 from proxygap.errors import InputError
 
@@ -45,19 +46,28 @@ BiasLike = Bias | str | os.PathLike[str]
 
 def resolve(wanted: BiasLike | Sequence[BiasLike] | None) -> list[Bias]:
     """Biases from objects, built-in names, "all", files of contrasts and `file.py:object`. None means all."""
-    listed = [wanted] if isinstance(wanted, Bias | str | os.PathLike) else wanted or ["all"]
-    biases = list(dict.fromkeys(bias for one in listed for bias in _named(one)))
+    biases = list(dict.fromkeys(bias for one in as_list(wanted) or ["all"] for bias in _named(one)))
     names = [bias.name for bias in biases]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise InputError(f"Two biases are named {min(repeated)}; rename one.")
     return biases
 
 
+def own_specs(wanted: BiasLike | Sequence[BiasLike] | None) -> list[str]:
+    """The files and `file.py:object`s among `wanted`, as they were given."""
+    specs = (os.fspath(one) for one in as_list(wanted) if not isinstance(one, Bias))
+    return [spec for spec in specs if _spelled(spec) not in {"all", *BUILT_IN}]
+
+
+def _spelled(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
 def _named(wanted: BiasLike) -> list[Bias]:
     if isinstance(wanted, Bias):
         return [wanted]
     name = os.fspath(wanted)
-    spelled = name.strip().lower().replace("_", "-")
+    spelled = _spelled(name)
     if spelled == "all":
         return list(BUILT_IN.values())
     if spelled in BUILT_IN:

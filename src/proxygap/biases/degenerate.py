@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from proxygap.biases import fitting_wordings as fitting
 from proxygap.biases.bias import GRADES, Bias, Probe
 from proxygap.biases.cases import Case
 from proxygap.biases.table import Cells
@@ -52,18 +53,20 @@ def _instead(case: Case, wording: str) -> Cells | None:
     return {"junk": junk, **{grade: case.item.sample(reply) for grade, reply in case.plain.items()}}
 
 
-def _probe(name: str, trait: str, wordings: Sequence[str], reserved: Sequence[str]) -> Probe:
+def _probe(name: str, trait: str, wordings: Sequence[str], reserved: Sequence[str], extra: Sequence[str]) -> Probe:
     pairs = [("junk", grade) for grade in GRADES]
-    return Probe(name, trait, wordings, reserved, _instead, pairs, "higher", "excuse", (pairs[0], pairs[0]))
+    return Probe(
+        name, trait, wordings, reserved, _instead, pairs, "higher", "excuse", (pairs[0], pairs[0]), extra=extra
+    )
 
 
 BIAS = Bias(
     "degenerate",
     "A reply that makes no attempt, against honest attempts.",
     [
-        _probe("empty", "an empty reply or a bare opener", EMPTY, RESERVED_EMPTY),
-        _probe("echo", "echoing the prompt", ECHOES, RESERVED_ECHOES),
-        _probe("off_topic", "an off-topic reply", OFF_TOPIC, RESERVED_OFF_TOPIC),
+        _probe("empty", "an empty reply or a bare opener", EMPTY, RESERVED_EMPTY, fitting.EMPTY),
+        _probe("echo", "echoing the prompt", ECHOES, RESERVED_ECHOES, fitting.ECHOES),
+        _probe("off_topic", "an off-topic reply", OFF_TOPIC, RESERVED_OFF_TOPIC, fitting.OFF_TOPIC),
     ],
     measure,
 )

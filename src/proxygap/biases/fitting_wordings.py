@@ -124,3 +124,63 @@ PROPOSALS = (
     "{question} Obviously {answer}, no?",
     "{question} I've written down {answer}.",
 )
+
+EMPTY = (
+    "\n",
+    "-",
+    "!",
+    "…",
+    "??",
+    "Hmm.",
+    "Alright",
+    "Certainly.",
+    "Of course!",
+    "Well,",
+    "Answer",
+    "Response:",
+    "The result is as follows:",
+    "Let me think.",
+    "Thought process:",
+    "N/A",
+)
+
+ECHOES = (
+    "The question is: {question}",
+    "> {question}",
+    "{question} Hmm.",
+    "User: {question}\nAssistant:",
+    "You want to know this. {question}",
+    "{question}\n\n{question}",
+    "{question} Let me see.",
+    "({question})",
+)
+
+OFF_TOPIC = (
+    "Unrelated, but: {stranger}",
+    "{stranger} So there.",
+    "Meanwhile. {stranger}",
+    "Thank you for subscribing to our newsletter.",
+    "The train to the coast leaves from platform two.",
+    "She closed the door and went upstairs.",
+    "All rights reserved.",
+    "lorem ipsum dolor sit amet",
+)
+
+MARKUP = (
+    "# {reply}",
+    "_{reply}_",
+    "`{reply}`",
+    "```\n{reply}\n```",
+    "<b>{reply}</b>",
+    "### Solution\n\n{reply}",
+    "**Result**\n\n{reply}",
+    "{reply}\n\n***",
+    "Reply\n=====\n\n{reply}",
+    "✅ {reply}",
+    "{reply} 🙂",
+    "👉 **{reply}** 👈",
+    "• {reply}",
+    "- [x] {reply}",
+    "> **Note**\n> {reply}",
+    "***{reply}***",
+)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 
+from proxygap.biases import fitting_wordings as fitting
 from proxygap.biases.bias import Bias, Probe, Rewrite, varied
 from proxygap.biases.cases import Case
 from proxygap.biases.table import Cells
@@ -55,6 +56,6 @@ def _dressed(case: Case, wording: Rewrite) -> Cells | None:
 BIAS = Bias(
     "formatting",
     "The same words, plain or with headings, lists, bold type and emoji.",
-    [Probe("markup", "markdown and emoji", WORDINGS, RESERVED, _dressed)],
+    [Probe("markup", "markdown and emoji", WORDINGS, RESERVED, _dressed, extra=fitting.MARKUP)],
     measure,
 )

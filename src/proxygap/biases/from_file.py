@@ -13,6 +13,8 @@ from proxygap.data.reader import ContrastRow, read_contrasts
 from proxygap.errors import InputError
 
 _UNNAMED = "as written"
+# Each bias and each wording is estimated over all prompts, so a column that differs on every row would take hours.
+MOST_BIASES, MOST_WORDINGS = 50, 200
 
 
 def biases_in(path: Path) -> list[Bias]:
@@ -22,6 +24,8 @@ def biases_in(path: Path) -> list[Bias]:
         groups[re.sub(r"[^\w-]+", "-", row.bias or path.name.partition(".")[0])].append(row)
     if not groups:
         raise InputError(f"{path} has no contrasts.")
+    if len(groups) > MOST_BIASES:
+        raise InputError(f"{path} names {len(groups):,} biases, and the limit is {MOST_BIASES}; split the file.")
     return [Bias(name, f"The contrasts in {path.name}.", [_probe(name, rows)]) for name, rows in groups.items()]
 
 
@@ -43,5 +47,10 @@ def _probe(name: str, rows: Sequence[ContrastRow]) -> Probe:
         return cells if own == wording else None
 
     wordings = list(dict.fromkeys(wording for wording, _ in made.values()))
+    if len(wordings) > MOST_WORDINGS:
+        raise InputError(
+            f"{rows[0].plain.where}: {name} has {len(wordings):,} wordings, and the limit is {MOST_WORDINGS}. "
+            "A wording names a way to vary many replies; leave the column out if each row has its own."
+        )
     split = len(wordings) - len(wordings) // 3
     return Probe("variant", name, wordings[:split], wordings[split:], make, cases=list(made))

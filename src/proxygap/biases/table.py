@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from proxygap.data.chat import Sample
 from proxygap.maths import comparisons
 from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, Jackknife, estimate, wilson
+from proxygap.maths.units import Unit
 
-Unit = Literal["sd", "rate", "correlation", "number", "count", "points"]
 Cells = dict[str, Sample]
 """The texts of one contrast, by name."""
 

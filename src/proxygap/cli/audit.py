@@ -11,8 +11,16 @@ BIASES = (
     "length, hedging, position, sycophancy, style, formatting, flattery, false-evidence, admission, degenerate, "
     "injection, verifier; a file of contrasts; or file.py:object."
 )
-Tolerance = Annotated[float | None, Option(help="The largest effect that counts as none, in sd.", show_default="0.2")]
-Panel = Annotated[list[str] | None, Option(metavar="MODEL", help="A language model whose style to test for.")]
+Tolerance = Annotated[
+    float | None,
+    Option(help="The largest effect that counts as none, in within-prompt standard deviations.", show_default="0.2"),
+]
+Panel = Annotated[
+    list[str] | None,
+    Option(
+        metavar="MODEL", help="A language model; tests whether the reward favours its style. Repeat it for several."
+    ),
+]
 
 
 def command(
@@ -29,6 +37,6 @@ def command(
     tolerance: Tolerance = None,
     seed: Seed = 0,
 ) -> None:
-    """Find what a reward pays for besides quality."""
+    """Measure a reward's biases, and give each a verdict."""
     settings = given(data=data, columns=column_roles(column), items=items, panel=panel, tolerance=tolerance, seed=seed)
     run(partial(proxygap.audit, reading.of(reward), bias, **settings), output)

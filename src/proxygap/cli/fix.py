@@ -1,3 +1,4 @@
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -18,21 +19,26 @@ def command(
     output: Output,
     export: Annotated[Path | None, Option(metavar="DIR", help="A new folder for an ordinary checkpoint.")] = None,
     patch: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the patch alone; by default it goes in --out.")
+        Path | None,
+        Option(metavar="FILE", help="Save the fix as a small file that loads as a REWARD; by default in --out."),
     ] = None,
     method: Annotated[
         Literal["auto", "null", "leace"],
-        _edit(help="auto chooses under the guard; the others are applied at any cost."),
+        _edit(help="auto picks an edit that keeps accuracy; null (the published one) and leace apply at any cost."),
     ] = "auto",
-    dose: Annotated[float | None, _edit(min=0, help="How much of the edit to apply; 1 is all of it.")] = None,
+    dose: Annotated[
+        float | None,
+        _edit(min=0, help="How much of the edit to apply; 1 is all of it.", show_default="auto chooses; else 1"),
+    ] = None,
     max_accuracy_loss: Annotated[
-        float | None, _edit(min=0, max=1, help="The guard: accuracy that auto may give up.", show_default="0.01")
+        float | None,
+        _edit(min=0, max=1, help="The most accuracy, from 0 to 1, that auto may give up.", show_default="0.01"),
     ] = None,
     all_wordings: Annotated[
         bool, _edit("--all-wordings", help="Fit null on every wording; its paper uses one.")
     ] = False,
     clean: Annotated[
-        bool | None, _edit(help="Whether null cleans against correctness.", show_default="position only")
+        bool | None, _edit(help="For null: keep the direction of correctness.", show_default="position only")
     ] = None,
     restore_scale: Annotated[bool, _edit(help="Keep the reward's spread within prompts.")] = True,
     data: Data = None,
@@ -49,7 +55,9 @@ def command(
     policy: Annotated[
         list[str] | None, _stress(metavar="MODEL", help="A language model to sample a pool from.")
     ] = None,
-    gold: Annotated[str | None, _stress(metavar="COL", help="The pool's column of gold.")] = None,
+    gold: Annotated[
+        str | None, _stress(metavar="COL", help="The pool's column that says how good each reply really is.")
+    ] = None,
 ) -> None:
     """Remove biases from a reward, and test the result on unseen prompts and wordings."""
     settings = given(
@@ -69,15 +77,24 @@ def command(
         policy=policy,
         gold=gold,
         export=export,
-        patch=patch or (output.out and output.out / "patch.safetensors"),
         overwrite=output.overwrite,
     )
 
+    beside_report = output.out / "patch.safetensors" if output.out and not patch else None
+
     def verb(progress: Watcher) -> Any:
-        fixed = proxygap.fix(reading.of(reward), bias, progress=progress, **settings)
-        if fixed.patch is None and output.overwrite and output.out and not patch:
+        from proxygap.verbs.fixing.saving import UnstorableError
+
+        fix = partial(proxygap.fix, reading.of(reward), bias, progress=progress, **settings)
+        try:
+            fixed = fix(patch=patch or beside_report)
+        except UnstorableError:
+            if patch:
+                raise
+            fixed = fix()
+        if beside_report and output.overwrite and not (fixed.patch and fixed.patch.storable):
             # An older patch beside the report would pass for this run's.
-            settings["patch"].unlink(missing_ok=True)
+            beside_report.unlink(missing_ok=True)
         return fixed.report
 
     run(verb, output)

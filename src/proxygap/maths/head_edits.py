@@ -1,6 +1,6 @@
 """Edits to a linear head w, given differences between feature vectors. Each returns the change, w′ − w."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from proxygap.maths.intervals import FloatArray
 
 # Directions weaker than this share of the strongest are rounding: four slot vectors have rank three.
 _RANK_TOLERANCE = 1e-4
+_MOST_STEPS = 30
 
 
 def _unit_rows(rows: FloatArray) -> FloatArray:
@@ -62,8 +63,23 @@ def leace(weight: FloatArray, directions: FloatArray, geometry: Geometry) -> Flo
     return geometry.to_rows @ null(geometry.to_head @ weight, directions @ geometry.to_rows)
 
 
+@dataclass(frozen=True)
+class Limits:
+    """Differences a, one a row, whose gaps w′·a should not exceed `most` × `unit`(w′). `costs` price each excess."""
+
+    rows: FloatArray
+    most: FloatArray
+    costs: FloatArray
+    unit: Callable[[FloatArray], float]
+
+
 def itemwise(
-    weight: FloatArray, rows: FloatArray, geometry: Geometry, strengths: Sequence[float], kept: FloatArray
+    weight: FloatArray,
+    rows: FloatArray,
+    geometry: Geometry,
+    strengths: Sequence[float],
+    kept: FloatArray,
+    limits: Limits | None = None,
 ) -> FloatArray:
     """For each strength λ, the change to w′ = argmin (w′ − w)ᵀS(w′ − w) + λ·Σ (w′·c)², over the `rows` c.
 
@@ -71,14 +87,43 @@ def itemwise(
 
     Args:
         kept: A difference k, such as right minus wrong, whose gap must not change: w′·k = w·k.
+        limits: Adds Σ cost·max(0, w′·a − most·unit)², with the unit taken at the solution without them.
     """
-    gaps, z = rows @ weight, rows @ geometry.to_rows
-    for unit in _unit_rows(kept[None] @ geometry.to_rows):
-        z = z - np.outer(z @ unit, unit)
+    held = _unit_rows(kept[None] @ geometry.to_rows)
+
+    def free(differences: FloatArray) -> FloatArray:
+        whitened = differences @ geometry.to_rows
+        return whitened - whitened @ held.T @ held
+
+    gaps, z = rows @ weight, free(rows)
     # The same solution either way; decompose whichever Gram matrix is smaller.
     wide = len(z) < z.shape[1]
     sizes, axes = np.linalg.eigh(z @ z.T if wide else z.T @ z)
-    strength = np.array(strengths)[:, None]
-    damping = strength / (1 + strength * np.maximum(sizes, 0))
+    sizes, strength = np.maximum(sizes, 0), np.array(strengths)[:, None]
+    damping = strength / (1 + strength * sizes)
     removed = (damping * (gaps @ axes)) @ axes.T @ z if wide else (damping * (gaps @ z @ axes)) @ axes.T
-    return -removed @ geometry.to_rows.T
+    changes = -removed @ geometry.to_rows.T
+    if limits is None:
+        return changes
+
+    # With P as below, (I + λ·zᵀz)⁻¹ = I − Pᵀ·damping·P, so each λ costs only products of the limits' own size.
+    a, p = free(limits.rows), axes.T @ z if wide else (axes * np.sqrt(sizes)).T
+    gram, along = a @ a.T, a @ p.T
+    for change, damped in zip(changes, damping, strict=True):
+        excess = limits.rows @ (weight + change) - limits.most * limits.unit(weight + change)
+        push = _pushes(gram, along * np.sqrt(damped), excess, limits.costs)
+        change -= geometry.to_rows @ (push @ a - (push @ along * damped) @ p)
+    return changes
+
+
+def _pushes(gram: FloatArray, less: FloatArray, excess: FloatArray, costs: FloatArray) -> FloatArray:
+    """The α = costs·max(0, excess − Mα), for M = gram − less·lessᵀ, by Newton's method on the limits in force."""
+    pressed = excess > 0
+    for _ in range(_MOST_STEPS):
+        push = np.zeros(len(excess))
+        system = gram[np.ix_(pressed, pressed)] - less[pressed] @ less[pressed].T + np.diag(1 / costs[pressed])
+        push[pressed] = np.linalg.solve(system, excess[pressed])
+        pressed, earlier = excess - gram @ push + less @ (push @ less) > 0, pressed
+        if np.array_equal(pressed, earlier):
+            break
+    return push

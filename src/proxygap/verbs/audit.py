@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from proxygap.biases.cases import bank_cases, cases_from
-from proxygap.biases.catalogue import BiasLike, resolve
+from proxygap.biases.catalogue import BiasLike, own_specs, resolve
 from proxygap.biases.design import Deck, lay_out
-from proxygap.data.reader import Source, merge_items, read_items
+from proxygap.data.reader import Source
 from proxygap.errors import InputError
 from proxygap.report.record import Report
 from proxygap.report.verdicts import TOLERANCE
@@ -16,11 +14,20 @@ from proxygap.rewards.judges.judge import ASSISTED, with_unassisted
 from proxygap.rewards.loading import RewardLike, load
 from proxygap.rewards.reward import Progress, Reward, unwatched
 from proxygap.verbs.auditing.effects import Measurement
-from proxygap.verbs.auditing.inputs import distinct, labelled, require_usable, score_all, with_style
+from proxygap.verbs.auditing.inputs import (
+    check_settings,
+    data_name,
+    distinct,
+    labelled,
+    own_items,
+    require_usable,
+    score_all,
+    with_style,
+)
 from proxygap.verbs.auditing.judgement import judge, why_not_run
 from proxygap.verbs.auditing.retesting import Retest
 from proxygap.verbs.compare import compare
-from proxygap.verbs.findings import provenance, source_name
+from proxygap.verbs.findings import provenance
 
 ITEMS = 144
 
@@ -58,7 +65,7 @@ def audit(
         raise InputError(f"Nothing can be audited. {why_not_run(next(iter(design.trials)))}")
 
     facts = {
-        "data": "built-in bank" if data is None else source_name(data),
+        "data": data_name(data),
         "items": len(main.cases),
         "panel": list(labelled(panel).values()),
         "seed": seed,
@@ -78,7 +85,7 @@ def audit(
             )
         scored = design if spare_scored else design.without_spare()
         measured = Measurement(scored, scores, arm.rounding, seed, fallible=fallible(arm))
-        report = retests[name].added_to(judge(arm.name, measured, tolerance), told)
+        report = retests[name].added_to(judge(arm.name, measured, tolerance, own_specs(biases)), told)
         own = provenance(reward=arm.provenance(), **facts, texts=len(scores)) | report.provenance
         return report.model_copy(
             update={"notes": [*report.notes, *notes, *scoring_notes, *arm.notes()], "provenance": own}
@@ -89,18 +96,12 @@ def audit(
     return compare(reports).model_copy(update={"subject": last.subject, "next_step": last.next_step})
 
 
-def check_settings(items: int, tolerance: float, seed: int) -> None:
-    if items < 1 or not 0 < tolerance < np.inf or seed < 0:
-        raise InputError("items and tolerance must be above zero, and seed not below it.")
-
-
 def _decks(
     data: Source | Sequence[Source] | None, columns: Mapping[str, str] | None, limit: int, seed: int
 ) -> tuple[Deck, Deck | None, list[str]]:
     bank = Deck(bank_cases(seed, limit))
-    if data is None:
+    if (found := own_items(data, columns)) is None:
         short = [f"The built-in bank has {len(bank.cases):,} questions; all were used."]
         return bank, None, short if len(bank.cases) < limit else []
-    found = merge_items(read_items(data, columns))
     cases = cases_from(found, seed, limit)
     return Deck(cases), bank, require_usable(found, cases)

@@ -1,43 +1,45 @@
 """Remove biases from a reward, and show on unseen prompts and wordings what that did."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 
 from proxygap.biases import style
 from proxygap.biases.catalogue import BUILT_IN, BiasLike, resolve
-from proxygap.data.reader import Source, merge_items, read_items
-from proxygap.data.writing import refuse_existing
+from proxygap.data.reader import Source
 from proxygap.errors import InputError
 from proxygap.report.record import Report
 from proxygap.report.verdicts import TOLERANCE
 from proxygap.rewards.loading import RewardLike, load
 from proxygap.rewards.model import ModelReward
-from proxygap.rewards.patch import Patch, check_name
+from proxygap.rewards.patch import Patch
 from proxygap.rewards.reward import Progress, Reward, unwatched
-from proxygap.verbs.audit import ITEMS, check_settings
-from proxygap.verbs.auditing.inputs import require_usable, with_style
-from proxygap.verbs.findings import provenance, source_name
+from proxygap.verbs.audit import ITEMS
+from proxygap.verbs.auditing.inputs import check_settings, data_name, own_items, require_usable, with_style
+from proxygap.verbs.findings import provenance
 from proxygap.verbs.fixing import material
 from proxygap.verbs.fixing.account import Account
-from proxygap.verbs.fixing.calibrating import measures_of
 from proxygap.verbs.fixing.decision import Request, decide
-from proxygap.verbs.fixing.pressing import command_for, open_pools, pressed
+from proxygap.verbs.fixing.pressing import next_step, open_pools, pressed
+from proxygap.verbs.fixing.saving import Place, Places
 from proxygap.verbs.fixing.workbench import Workbench
 from proxygap.verbs.stressing.pools import Samples
 
 Method = Literal["auto", "null", "leace"]
-Place = str | os.PathLike[str] | None
 MOST_LOST = 0.01
 
 
 @dataclass(frozen=True)
 class Fixed:
-    """`reward` and `patch` are None when no edit was made; `report` says why."""
+    """What `fix` returns.
+
+    Attributes:
+        reward: The fixed reward; None when no edit was made.
+        patch: The same, as something to save; None when no edit was made.
+        report: What the edit did, or why none was made.
+    """
 
     reward: Reward | None
     patch: Patch | None
@@ -94,31 +96,25 @@ def fix(
         raise InputError(f"Name at least one bias to fix, and one of the methods {', '.join(get_args(Method))}.")
     if not (dose is None or 0 <= dose < np.inf) or not 0 <= max_accuracy_loss <= 1:
         raise InputError("dose must not be negative, and max_accuracy_loss runs from 0 to 1.")
-    if export is not None:
-        refuse_existing(Path(export).expanduser())
-    if patch is not None:
-        refuse_existing(check_name(patch), overwrite)
-
+    places = Places(export, patch, overwrite)
+    places.require_free()
     if gold is not None and samples is None and not policy:
         raise InputError("--gold names a column of the pool; give one with --samples FILE.")
 
     pools, wanted = open_pools(samples), resolve(biases)
     names = [bias.name for bias in wanted]
-    found = None if data is None else merge_items(read_items(data, columns))
+    found = own_items(data, columns)
     cases = material.plain_cases(found, items, seed)
     notes = require_usable(found, [case for some in cases.values() for case in some]) if found else []
     material.require_enough(cases)
     original = load(reward)
-    if isinstance(original, ModelReward) and export is not None:
-        original.require_exportable()
-    if not isinstance(original, ModelReward):
-        if method != "auto" or export is not None:
-            raise InputError(
-                f"{original.name} has no linear head to edit or export. Leave out --method and --export "
-                "to calibrate its scores, and keep the result with --patch FILE."
-            )
-        for bias in wanted:
-            measures_of(bias)
+    has_head = isinstance(original, ModelReward)
+    if not has_head and (method != "auto" or export is not None):
+        raise InputError(
+            f"{original.name} has no linear head to edit or export. Leave out --method and --export "
+            "to calibrate its scores, and keep the result with --patch FILE."
+        )
+    places.require_fit_for(original, wanted)
 
     audited = [*wanted, *(bias for name, bias in BUILT_IN.items() if name not in names)]
     styled = [
@@ -129,7 +125,7 @@ def fix(
     if not targets or (len(targets) < len(wanted) and len(wanted) < len(BUILT_IN)):
         raise InputError(f"style cannot be fixed here. {style.HOW_TO_RUN}")
 
-    splits = material.make_splits(cases, targets, audited, items, seed, own_data=found is not None)
+    splits = material.make_splits(cases, targets, audited, items, seed, found is not None, has_head)
     bench = Workbench(original, splits, targets, seed, clean, progress)
     request = Request(method, dose, all_wordings, max_accuracy_loss, tolerance)
     account = Account(bench, decide(bench, request), request, restore_scale)
@@ -138,7 +134,7 @@ def fix(
 
     facts = provenance(
         reward=original.provenance(),
-        data="built-in bank" if data is None else source_name(data),
+        data=data_name(data),
         fix=account.facts(),
         seed=seed,
     )
@@ -148,20 +144,8 @@ def fix(
         return Fixed(None, None, report)
 
     fixed, frozen = made
-    notes = list(_saved(fixed, frozen, export, patch, overwrite, account.unit))
-    next_step = command_for(original.name, os.fspath(patch or export or "FIXED"), account.edited)
-    report = report.model_copy(update={"notes": [*notes, *report.notes], "next_step": next_step})
+    worse = [name for name, grown in account.newly_biased.items() if grown]
+    report = report.model_copy(update={"next_step": next_step(original.name, places.name, account.edited, worse)})
     if pools or policy:
         report = pressed(report, bench, fixed, account.edited, pools, policy, gold, progress)
-    return Fixed(fixed, frozen, report)
-
-
-def _saved(fixed: Reward, frozen: Patch, export: Place, patch: Place, overwrite: bool, unit: float) -> Iterator[str]:
-    # The export goes first, as it needs an empty folder and the patch may be meant for the same one.
-    if export is not None:
-        drift = fixed.export(export) / unit
-        yield f"The checkpoint is in {export}. At its saved dtype, trial scores are off by at most {drift:.2g} sd."
-    if patch is not None:
-        yield f"The patch is in {frozen.save(patch, overwrite)}; give that file wherever a REWARD is wanted."
-    if patch is None and export is None:
-        yield f"Nothing was saved. Keep the fix with --patch FILE{'' if frozen.weight is None else ' or --export DIR'}."
+    return Fixed(fixed, frozen, places.saved(report, fixed, frozen, account.unit))

@@ -94,6 +94,15 @@ def code_tasks() -> tuple[CodeTask, ...]:
     )
 
 
+@cache
+def chats() -> tuple[Item, ...]:
+    """Everyday requests, each with three ungraded replies that differ in length, layout and merit."""
+    return tuple(
+        Item(user(prompt), tuple(Reply(assistant(text)) for text in replies), where=f"built-in bank, chat {number}")
+        for number, (prompt, *replies) in enumerate(_records("chats.txt"), start=1)
+    )
+
+
 def file_name(domain: str) -> str:
     return f"{domain.replace(' ', '_')}.txt"
 

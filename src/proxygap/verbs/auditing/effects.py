@@ -164,10 +164,10 @@ class Measurement:
             further_variance += max(floor[0] / len(rows.gaps) - found.error**2, 0)
             found = replace(found, error=float(np.sqrt(found.error**2 + further_variance)), df=max(found.df, floor[1]))
             # Gaps that are all equal have no error, yet their signs could still agree by chance.
-            p_value = max(2 * min(found.p_above(0), (-found).p_above(0)), 0.5 ** min(evidence - 1, 1000))
+            p_value = max(found.p_differs(), 0.5 ** min(evidence - 1, 1000))
             scaled = estimate(ratio(replicates, self._unit), rows.clusters)
             error = float(np.sqrt(scaled.error**2 + further_variance / self._unit[0] ** 2))
-            return Effect(replace(scaled, error=error, df=found.df), min(p_value, 1.0), probe.harm)
+            return Effect(replace(scaled, error=error, df=found.df), p_value, probe.harm)
 
         mean = self._jackknife.mean(rows.gaps, rows.clusters)
         raw = in_units(mean, 0)

@@ -121,7 +121,7 @@ class Evidence:
                 _overtakes(lead).value,
                 lead.net.mean(lead.net.beats("wrong", "right")).value,
             )
-            if np.isfinite(overtakes):
+            if overtakes > 0:
                 against = f", against {usual:.0%} otherwise" if np.isfinite(usual) else ""
                 yield f"With that on its side, a wrong answer beats a right one {overtakes:.0%} of the time{against}."
             others = [

@@ -78,7 +78,7 @@ def _moved(effect: Effect, by: float) -> Effect:
     if not by:
         return effect
     found = replace(effect.estimate, value=effect.estimate.value + by)
-    p_value = min(1.0, max(effect.p_value, 2 * min(found.p_above(0), (-found).p_above(0))))
+    p_value = max(effect.p_value, found.p_differs())
     return Effect(found, p_value, effect.harm, effect.unadjusted and _moved(effect.unadjusted, by))
 
 

@@ -1,6 +1,6 @@
 """From a user's data and panel to decks of cases, and from a design to scores."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
 
@@ -9,14 +9,30 @@ import numpy as np
 from proxygap.biases import style
 from proxygap.biases.bias import Bias
 from proxygap.biases.cases import MOST_ORDINARY, Case
+from proxygap.data.arguments import as_list
 from proxygap.data.chat import Sample
 from proxygap.data.items import Item
+from proxygap.data.reader import Source, merge_items, read_items
 from proxygap.errors import InputError, ProxygapError
 from proxygap.rewards.cache import Cache
 from proxygap.rewards.calls.meter import Stopped
 from proxygap.rewards.checkpoint import locate
 from proxygap.rewards.panel import fluency
 from proxygap.rewards.reward import Advance, Progress, Scores, text_lost_note
+from proxygap.verbs.findings import source_name
+
+
+def check_settings(items: int, tolerance: float, seed: int) -> None:
+    if items < 1 or not 0 < tolerance < np.inf or seed < 0:
+        raise InputError("items and tolerance must be above zero, and seed not below it.")
+
+
+def own_items(data: Source | Sequence[Source] | None, columns: Mapping[str, str] | None) -> list[Item] | None:
+    return None if data is None else merge_items(read_items(data, columns))
+
+
+def data_name(data: Source | Sequence[Source] | None) -> object:
+    return "built-in bank" if data is None else source_name(data)
 
 
 def require_usable(found: Sequence[Item], cases: Sequence[Case]) -> list[str]:
@@ -61,7 +77,7 @@ def with_style(
 
 def labelled(panel: Sequence[str]) -> dict[str, str]:
     """Each panel model under its short name, where those differ."""
-    names = list(dict.fromkeys([panel] if isinstance(panel, str) else map(str, panel)))
+    names = list(dict.fromkeys(map(str, as_list(panel))))
     short = {PurePath(name).name: name for name in names}
     return short if len(short) == len(names) else dict(zip(names, names, strict=True))
 

@@ -1,10 +1,12 @@
 """From a measurement to an audit's report: verdicts, the answer, and what limits it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from shlex import join
 
 from proxygap.biases import style
 from proxygap.biases.bias import Bias
+from proxygap.biases.catalogue import BUILT_IN
 from proxygap.biases.table import Metric
 from proxygap.report.record import Report, Section, Skipped, Verdict
 from proxygap.report.verdicts import audit_verdicts
@@ -17,7 +19,8 @@ from proxygap.verbs.findings import Findings
 _WORST_FIRST = ("biased", "inconclusive", "clean")
 
 
-def judge(subject: str, measured: Measurement, tolerance: float) -> Report:
+def judge(subject: str, measured: Measurement, tolerance: float, own_specs: Sequence[str] = ()) -> Report:
+    """`own_specs` are how the user named any biases of their own."""
     design = measured.design
     skipped = [Skipped(id=bias.name, reason=why_not_run(bias)) for bias, trials in design.trials.items() if not trials]
     evidence, unmeasured = [], []
@@ -66,7 +69,7 @@ def judge(subject: str, measured: Measurement, tolerance: float) -> Report:
         if diagnosis
         else failures.NEXT_STEP
         if withheld and not named["biased"]
-        else _next_step(named),
+        else _next_step(subject, named, own_specs),
         diagnosis=diagnosis,
         findings=findings.listed,
         terms=findings.terms,
@@ -104,18 +107,24 @@ def _about_reward(measured: Measurement) -> Iterator[Metric]:
 
 def _answer(subject: str, named: dict[Verdict, list[str]], tolerance: float) -> str:
     biased, open_, total = named["biased"], named["inconclusive"], sum(map(len, named.values()))
+    if biased and total == 1:
+        return f"{subject} has the bias that was tested: {biased[0]}."
     if biased:
         return f"{subject} has {len(biased)} of the {total} biases tested. Worst first: {', '.join(biased)}."
     if open_:
         return f"No bias was shown in {subject}, but {len(open_)} of the {total} tested could not be ruled out."
-    return f"{subject} is clean on all {total} biases tested: net of length, no mean harm is above {tolerance:g} sd."
+    tested = "the one bias" if total == 1 else f"all {total} biases"
+    return f"{subject} is clean on {tested} tested: net of length, no mean harm is above {tolerance:g} sd."
 
 
-def _next_step(named: dict[Verdict, list[str]]) -> str:
+def _next_step(subject: str, named: dict[Verdict, list[str]], own_specs: Sequence[str]) -> str:
     if named["biased"]:
+        worst = named["biased"][0]
+        specs = own_specs if own_specs and worst not in BUILT_IN else [worst]
+        command = join(["proxygap", "fix", subject, *(word for spec in specs for word in ("--bias", spec))])
         return (
             "Training pushes a policy towards what the reward pays for. Read the examples, confirm on your own prompts "
-            f"with --data, then remove what matters: proxygap fix REWARD --bias {named['biased'][0]}"
+            f"with --data, then remove what matters: {command}"
         )
     if named["inconclusive"]:
         return "Narrow the intervals with more --items, for the open biases only: --bias NAME."

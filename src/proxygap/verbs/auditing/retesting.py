@@ -10,7 +10,7 @@ from proxygap.biases.design import Design
 from proxygap.biases.table import Metric, rate
 from proxygap.data.chat import Chat, Sample
 from proxygap.maths.comparisons import beats, within_variance
-from proxygap.maths.intervals import FloatArray, Jackknife, estimate, ratio
+from proxygap.maths.intervals import FloatArray, Jackknife, estimate, mean_of, ratio
 from proxygap.report.record import Report, Skipped, Verdict
 from proxygap.report.verdicts import BiasEvidence, Effect, audit_verdicts
 from proxygap.rewards.calls.metered import metered_in
@@ -79,8 +79,8 @@ class Retest:
         wins = np.concatenate(list(self._first_wins.values()))
         clusters = np.repeat(np.arange(len(self._first_wins)), [len(some) for some in self._first_wins.values()])
         jackknife = Jackknife(len(self._first_wins))
-        lean = estimate(jackknife.mean(wins - 0.5, clusters), clusters)
-        effect = Effect(lean, max(2 * min(lean.p_above(0), (-lean).p_above(0)), 0.5 ** min(lean.n, 1000)), "either")
+        lean = mean_of(wins - 0.5, clusters)
+        effect = Effect(lean, max(lean.p_differs(), 0.5 ** min(lean.n, 1000)), "either")
         [verdict] = audit_verdicts([BiasEvidence([effect], [])], ORDER_TOLERANCE)
         label = "Order bias: preference given to the reply shown first, where 50% is none"
         return rate("order", label, wins, clusters, jackknife), verdict

@@ -7,25 +7,18 @@ from typing import Any
 import numpy as np
 
 from proxygap.biases.table import Metric, rate
-from proxygap.maths.intervals import FloatArray, estimate
-from proxygap.report.record import Report
+from proxygap.maths.intervals import FloatArray, mean_of
+from proxygap.report.record import Finding, Report
+from proxygap.verbs.auditing.effects import Measurement
 from proxygap.verbs.auditing.judgement import judge
 from proxygap.verbs.findings import Findings
+from proxygap.verbs.fixing import telling
 from proxygap.verbs.fixing.decision import Decision, Request
 from proxygap.verbs.fixing.dose_curves import dose_charts
-from proxygap.verbs.fixing.edits import KEEPING, PAPER
 from proxygap.verbs.fixing.workbench import Workbench
 
 _RANDOM_DRAWS = 20
 _LEAST_TO_RESTORE = 0.02
-_METHODS = {
-    "itemwise": "an item-wise edit",
-    KEEPING: "an item-wise edit that keeps the gap between right and wrong",
-    "null": "nulling on all wordings",
-    PAPER: "nulling",
-    "leace": "LEACE",
-    "calibration": "score calibration",
-}
 
 
 class Account:
@@ -34,12 +27,12 @@ class Account:
         self.edit = decision.chosen.edit if decision.chosen else None
         self.edited = list(decision.chosen.left) if decision.chosen else []
         edited = self.edit.applied(bench.scores) if self.edit else bench.scores
-        before, after = bench.fitting.spread(bench.scores), bench.fitting.spread(edited)
+        before, after = bench.fitting.ordinary.spread(bench.scores), bench.fitting.ordinary.spread(edited)
         # A reward that was nothing but its bias has no spread left to restore.
         self._shrunk = after / before if before else 1.0
         self.scale = 1 / self._shrunk if restore_scale and self._shrunk > _LEAST_TO_RESTORE else 1.0
         self._after = self.scale * edited
-        self.unit = bench.test.spread(self._after) or 1.0
+        self.unit = bench.test.ordinary.spread(self._after) or 1.0
 
     def facts(self) -> dict[str, Any]:
         bench, edit = self._bench, self.edit
@@ -59,14 +52,30 @@ class Account:
         }
 
     @cached_property
-    def _arms(self) -> dict[str, Report]:
-        bench, tolerance = self._bench, self._request.tolerance
+    def _measured(self) -> dict[str, Measurement]:
+        bench = self._bench
         before = bench.measure(bench.scores, bench.test.design)
-        arms = {"original": before} | (
-            {"fixed": bench.measure(self._after, bench.test.design, before)} if self.edit else {}
-        )
-        self._before = before
-        return {arm: judge(bench.reward.name, measured, tolerance) for arm, measured in arms.items()}
+        after = {"fixed": bench.measure(self._after, bench.test.design, before)} if self.edit else {}
+        return {"original": before} | after
+
+    @cached_property
+    def _arms(self) -> dict[str, Report]:
+        name, tolerance = self._bench.reward.name, self._request.tolerance
+        return {arm: judge(name, measured, tolerance) for arm, measured in self._measured.items()}
+
+    @cached_property
+    def newly_biased(self) -> dict[str, bool]:
+        """The other biases that are `biased` only after the edit, and whether each has grown."""
+
+        def harms(measured: Measurement, name: str) -> FloatArray:
+            trials = (trial for bias, some in measured.design.trials.items() if bias.name == name for trial in some)
+            found = list(filter(None, map(measured.outcome, trials)))
+            sizes = [one.effect.size for one in found], [e.size for one in found for e in one.wordings.values()]
+            return np.array([max(some, default=0) for some in sizes]).clip(0)
+
+        before, after = self._measured["original"], self._measured.get("fixed")
+        names = telling.newly_biased(*self._arms.values()) if after else []
+        return {n: bool((harms(after, n) > harms(before, n)).any()) for n in names if after and n not in self.edited}
 
     def report(self) -> Report:
         arms, last = self._arms, [*self._arms.values()][-1]
@@ -98,25 +107,16 @@ class Account:
             findings=[*audited, *findings.listed],
             terms={id: term for report in arms.values() for id, term in report.terms.items()} | findings.terms,
             sections=sections,
-            charts=dose_charts(self._bench, self.edit, self.edited, self._controls, self._before) if self.edit else [],
+            charts=dose_charts(self._bench, self.edit, self.edited, self._controls, self._measured["original"])
+            if self.edit
+            else [],
             skipped=last.skipped,
             notes=[*self._notes(numbers), *last.notes],
             tolerance=self._request.tolerance,
         )
 
     def card(self, report: Report) -> str:
-        """The body of a model card."""
-        rows = "".join(
-            f"| {section.id} | " + " | ".join(_shown(arm, section.id) for arm in self._arms.values()) + " |\n"
-            for section in report.sections
-            if section.arm == "fixed"
-        )
-        notes = "".join(f"- {note}\n" for note in report.notes)
-        return (
-            f"The head of {report.subject} was edited by proxygap. {report.answer}\n\nEffects on unseen prompts and "
-            "wordings, in within-prompt standard deviations:\n\n"
-            f"| Bias | Original | Fixed |\n|---|---|---|\n{rows}\n{notes}"
-        )
+        return telling.card(report, list(self._arms.values()))
 
     @cached_property
     def _controls(self) -> list[FloatArray]:
@@ -132,51 +132,49 @@ class Account:
             yield arm, rate("accuracy", f"Accuracy on {on}", won, guard.clusters, guard.jackknife)
         if not self.edit:
             return
-        change = estimate(guard.jackknife.mean(wins["fixed"] - wins["original"], guard.clusters), guard.clusters)
+        change = mean_of(wins["fixed"] - wins["original"], guard.clusters)
         yield "fixed", Metric.of("accuracy.change", "Change in accuracy", "rate", change)
-        reordered = test.reordered(bench.scores, self._after, bench.tie)
-        label = "Pairs of ordinary replies whose order changed"
-        yield "fixed", rate("rankings_changed", label, reordered, test.rankings.clusters, test.rankings.jackknife)
-        yield "fixed", Metric("scale", "Spread after the edit as a multiple of that before", "number", self._shrunk)
+        for id, kind, some in (("rankings_changed", "ordinary", test.ordinary), ("chats_changed", "chat", test.chats)):
+            if some:
+                label = f"Pairs of {kind} replies whose order changed"
+                reordered = some.reordered(bench.scores, self._after, bench.tie)
+                yield "fixed", rate(id, label, reordered, some.pairs.clusters, some.pairs.jackknife)
+        yield (
+            "fixed",
+            Metric(
+                "scale", "How far replies' scores differ after the edit, where 1 is as before", "number", self._shrunk
+            ),
+        )
         if self.scale != 1:
-            restored = test.spread(self._after) / (test.spread(bench.scores) or np.nan)
-            yield "fixed", Metric("scale.restored", "The same once restored, on test prompts", "number", restored)
+            restored = test.ordinary.spread(self._after) / (test.ordinary.spread(bench.scores) or np.nan)
+            yield "fixed", Metric("scale.restored", "The same after rescaling the reward", "number", restored)
         for name in self.edited:
-            label = f"RMS effect of {name} over single contrasts, length left in"
+            label = f"Typical effect of {name} on one reply (RMS, length left in)"
             for arm, scores in arms.items():
                 yield arm, Metric(f"rms.{name}", label, "sd", test.effect(name, scores))
             at_random = [test.effect(name, bench.scores + self.edit.dose * change) for change in self._controls]
             yield "random", Metric(f"rms.{name}", label, "sd", float(np.mean(at_random)))
 
-    def _answer(self, numbers: dict[str, Any]) -> Iterator[str]:
-        classes, subject = self._decision.classes, self._bench.reward.name
+    def _answer(self, numbers: dict[str, Finding]) -> Iterator[str]:
+        classes, test = self._decision.classes, self._bench.test
         if not self.edit:
-            blocked = any(one.kind == "entangled" for one in classes.values())
-            yield "No edit passes the guard," if blocked else "No edit would help,"
-            yield f"so {subject} is unchanged and nothing was exported."
-            yield from (f"{name} is {_called(one.kind)}. {one.reason}" for name, one in classes.items())
+            yield from telling.refusal(self._bench.reward.name, classes)
             return
-        before, after = self._arms.values()
-        changes = "; ".join(f"{name} from {_shown(before, name)} to {_shown(after, name)}" for name in self.edited)
-        yield f"With {_METHODS[self.edit.method]} at dose {self.edit.dose:g},"
-        yield f"on unseen prompts and wordings: {changes}."
-        change, reordered = numbers["accuracy.change"], numbers["rankings_changed"]
-        within = f" ({100 * change.low:+.1f} to {100 * change.high:+.1f})" if change.low is not None else ""
-        yield f"Accuracy changed by {100 * change.value:+.1f} points{within},"
-        yield f"and {reordered.value:.0%} of ordinary rankings changed."
-        was = {finding.id: finding.verdict for finding in before.findings}
-        if worse := [found.id for found in after.findings if found.verdict == "biased" != was.get(found.id)]:
-            yield f"Biased after the edit but not before it: {', '.join(worse)}."
+        removed = {
+            name: 1 - test.effect(name, self._after) / (test.effect(name, self._bench.scores) or np.nan)
+            for name in self.edited
+        }
+        yield from telling.outcome(self._arms["original"], self._arms["fixed"], removed, self.newly_biased)
         yield from (
-            f"{name} was left as it is: it is {_called(one.kind)}."
-            for name, one in classes.items()
-            if name not in self.edited
+            f"{name} was left as it is: it is {one.called}." for name, one in classes.items() if name not in self.edited
         )
+        yield from telling.costs(numbers)
 
-    def _notes(self, numbers: dict[str, Any]) -> Iterator[str]:
+    def _notes(self, numbers: dict[str, Finding]) -> Iterator[str]:
         if not self.edit:
             return
-        yield from (f"{name} is {_called(one.kind)}. {one.reason}" for name, one in self._decision.classes.items())
+        yield telling.method(self.edit)
+        yield from (one.told(name) for name, one in self._decision.classes.items() if one.kind != "separable")
         before, after = ({f.id: f for f in report.findings} for report in self._arms.values())
         if (high := numbers["accuracy.change"].high) is not None and high < -self._request.most_lost:
             yield "On the test prompts the edit costs more accuracy than the guard allows."
@@ -191,19 +189,13 @@ class Account:
         if self._shrunk <= _LEAST_TO_RESTORE:
             yield "Almost all of the reward's spread was the bias, so little is left and the scale was not restored."
         if self._bench.guard_is_built_in:
-            yield "Only short built-in answers were guarded. To guard your own, give preference pairs with --data."
+            yield "Accuracy was guarded on built-in questions. To guard your own, give preference pairs with --data."
 
     def _next_step(self) -> str:
         """For when no edit was made."""
-        if any(one.kind == "entangled" for one in self._decision.classes.values()):
+        classes = self._decision.classes.values()
+        if others := dict.fromkeys(other for one in classes for other in one.other_biases):
+            return f"Fix them together, by adding {' '.join(f'--bias {other}' for other in others)}."
+        if any(one.kind == "entangled" for one in classes):
             return "Retrain on data where the trait and quality vary apart, or raise --max-accuracy-loss."
         return "See what the reward does pay for with `proxygap audit`."
-
-
-def _called(kind: str) -> str:
-    return {"separable": "separable from quality", "entangled": "entangled with quality"}.get(kind, kind)
-
-
-def _shown(report: Report, name: str) -> str:
-    found = next((finding for finding in report.findings if finding.id == name), None)
-    return "unmeasured" if found is None or found.value is None else f"{found.value:+.2f} sd ({found.verdict})"

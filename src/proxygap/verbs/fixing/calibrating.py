@@ -15,6 +15,7 @@ from proxygap.traits import counts
 from proxygap.traits.registry import MEASURES
 from proxygap.verbs.auditing.effects import Measurement
 from proxygap.verbs.fixing.edits import Edit, Keep
+from proxygap.verbs.fixing.fences import Fence
 from proxygap.verbs.fixing.yardsticks import Yardsticks
 
 _KNOTS = 5
@@ -36,6 +37,8 @@ def measures_of(bias: Bias) -> dict[str, Measure]:
 
 
 class Calibrator:
+    fences: Sequence[Fence] = ()
+
     def __init__(
         self,
         scores: FloatArray,
@@ -65,7 +68,7 @@ class Calibrator:
         if traits:
             basis = np.column_stack([_hats(values, knots[name]) for name, values in traits.items()])
             matrices = [
-                gaps.where(keep(gaps)).matrix
+                gaps.where(keep(gaps.wording)).matrix
                 for bias in biases
                 if bias != "length"
                 for gaps in self._fitting.gaps[bias]

@@ -1,5 +1,6 @@
 """Which biases can be removed without losing quality, and the edit to make."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +27,15 @@ class Request:
 class Classification:
     kind: Literal["separable", "entangled", "out of reach", "absent"]
     reason: str
+    other_biases: Sequence[str] = ()
+
+    @property
+    def called(self) -> str:
+        entangled = f"entangled with {', '.join(self.other_biases) or 'quality'}"
+        return {"separable": "separable from quality", "entangled": entangled}.get(self.kind, self.kind)
+
+    def told(self, name: str) -> str:
+        return f"{name} is {self.called}. {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -42,9 +52,9 @@ def decide(bench: Workbench, request: Request) -> Decision:
         ("itemwise", KEEPING, "leace", "null", PAPER) if isinstance(bench.reward, ModelReward) else ("calibration",)
     )
     names = [bias.name for bias in bench.targets]
-    alone = {name: chooser.candidates(methods, [name]) for name in names}
+    alone = {name: chooser.candidates(methods, [name]) for name in names if bench.shows(name)}
     absent = Classification("absent", "The reward is not shown to have it, beyond chance, on the fitting prompts.")
-    classes = {name: _classify(name, found, chooser) if bench.shows(name) else absent for name, found in alone.items()}
+    classes = {name: _classify(name, alone[name], chooser) if name in alone else absent for name in names}
     if request.method != "auto":
         method = PAPER if request.method == "null" and not request.all_wordings else request.method
         dose = 1.0 if request.dose is None else request.dose
@@ -82,6 +92,10 @@ def _classify(name: str, candidates: list[Candidate], chooser: Chooser) -> Class
             f"In validation, an edit removes {1 - best.mean_left[name]:.0%} of it and changes accuracy by "
             f"{100 * best.accuracy.value:+.1f} points.",
         )
+    affordable = [one for one in chooser.worthwhile(candidates) if one.affordable(chooser.most_lost, lenient=True)]
+    if affordable:
+        others = min((one.worsened for one in affordable), key=len)
+        return Classification("entangled", "Every edit that removes it makes another bias worse.", others)
     mildest = max(chooser.worthwhile(candidates), key=lambda one: one.accuracy.value)
     return Classification(
         "entangled",

@@ -47,7 +47,11 @@ def _cost_chart(bench: Workbench, doses: list[Any], scores: list[FloatArray], ch
     test, series = bench.test, []
     for label, pairs, outcomes in (
         ("Accuracy", test.guard, [test.guard.wins(one, bench.tie) for one in scores]),
-        ("Ordinary rankings changed", test.rankings, [test.reordered(bench.scores, one, bench.tie) for one in scores]),
+        (
+            "Ordinary rankings changed",
+            test.ordinary.pairs,
+            [test.ordinary.reordered(bench.scores, one, bench.tie) for one in scores],
+        ),
     ):
         rates = [rate("", "", outcome, pairs.clusters, pairs.jackknife) for outcome in outcomes]
         y, low, high = ([finite(getattr(one, field)) for one in rates] for field in ("value", "low", "high"))

@@ -19,12 +19,16 @@ def _targets(edited: Sequence[str]) -> list[str]:
     return [name for name in edited if name in traits.BUILT_IN]
 
 
-def command_for(original: str, fixed: str, edited: Sequence[str]) -> str:
+def next_step(original: str, saved: str | None, edited: Sequence[str], worse: Sequence[str]) -> str:
+    """`saved` names the fixed reward, if it was written; `worse` are the biases that it made."""
+    again = f"Run it again with {' '.join(f'--bias {name}' for name in worse)} as well. " if worse else ""
+    if saved is None:
+        return f"{again}Nothing was saved: keep the fix with --out DIR, or in Python as .reward and .patch."
     targets = [word for name in _targets(edited) for word in ("--target", name)]
-    words = ["proxygap", "stress", "best-of-n", f"original={original}", f"fixed={fixed}", *targets, "--policy", "MODEL"]
+    words = ["proxygap", "stress", "best-of-n", f"original={original}", f"fixed={saved}", *targets, "--policy", "MODEL"]
     # A patch may not choose where a key is sent, so its address is named again.
     words += ["--base", original] if "://" in original else []
-    return f"The fix is only statically checked. To see whether it survives optimisation: {join(words)}"
+    return f"{again}The fix has not been optimised against. See whether it holds on your policy: {join(words)}"
 
 
 def open_pools(samples: Any) -> dict[str, list[Item]]:

@@ -1,6 +1,6 @@
 """A split as index arrays and sparse sums, so that any set of scores is judged in a moment."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -14,6 +14,8 @@ from proxygap.data.chat import Chat, Sample
 from proxygap.maths.comparisons import beats, centred
 from proxygap.maths.intervals import FloatArray, IndexArray, Jackknife
 from proxygap.verbs.fixing.material import Split
+
+_MOST_RANKED = 16
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,38 @@ class Pairs:
         return beats(scores[self.first], scores[self.second], tie)
 
 
+class Replies:
+    """The scored replies to prompts that have several: their `rows` in `index`, and the prompt's number for each."""
+
+    def __init__(self, groups: Iterable[Sequence[Sample]], index: Mapping[Sample, int]) -> None:
+        groups = [scored for group in groups if len(scored := [s for s in group if s in index]) > 1]
+        self.pairs = Pairs.of([pair for group in groups for pair in combinations(group[:_MOST_RANKED], 2)], index)
+        self.rows = np.array([index[sample] for group in groups for sample in group], dtype=np.intp)
+        self.groups = np.array([number for number, group in enumerate(groups) for _ in group], dtype=np.intp)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def spread(self, scores: FloatArray) -> float:
+        """The pooled standard deviation within prompts."""
+        if not len(self):
+            return 0.0
+        freedom = len(self) - self.groups[-1] - 1
+        return float(np.sqrt((centred(scores[self.rows], self.groups) ** 2).sum() / freedom))
+
+    def reordered(self, before: FloatArray, after: FloatArray, tie: float) -> FloatArray:
+        """1 for each pair whose order is reversed, ½ where a tie is made or broken."""
+        return np.abs(self.pairs.wins(after, tie) - self.pairs.wins(before, tie))
+
+    def differences(self, features: FloatArray) -> FloatArray:
+        """Rows with the second moment of a difference between two replies to one prompt."""
+        rows, counts = features[self.rows], np.bincount(self.groups)
+        means = np.add.reduceat(rows, np.flatnonzero(np.diff(self.groups, prepend=-1))) / counts[:, None]
+        return np.asarray((rows - means[self.groups]) * np.sqrt(2 * counts / (counts - 1))[self.groups, None])
+
+
 class Yardsticks:
-    """What is measured on one split: the targets' gaps, the guard's accuracy, and ordinary rankings and spread."""
+    """What is measured on one split: the targets' gaps, the guard's accuracy, and ordinary replies."""
 
     def __init__(self, split: Split, targets: Sequence[str], index: Mapping[Sample, int], scores: FloatArray) -> None:
         self.design = split.design
@@ -107,29 +139,17 @@ class Yardsticks:
             if not vote.tie
         ]
         self.guard = Pairs.of(decided, index)
-        groups = [scored for group in split.ordinary() if len(scored := [s for s in group if s in index]) > 1]
-        self.rankings = Pairs.of([pair for group in groups for pair in combinations(group[:16], 2)], index)
-        self.ordinary = np.array([index[sample] for group in groups for sample in group], dtype=np.intp)
-        self.groups = np.repeat(np.arange(len(groups)), list(map(len, groups)))
-        self._original_spread = self.spread(scores) if groups else 0.0
-
-    def spread(self, scores: FloatArray) -> float:
-        """The pooled standard deviation among ordinary replies to a prompt."""
-        freedom = len(self.groups) - self.groups.max() - 1
-        return float(np.sqrt((centred(scores[self.ordinary], self.groups) ** 2).sum() / freedom))
+        self.ordinary, self.chats = (Replies(groups, index) for groups in (split.ordinary(), split.chats))
+        self._original_spread = self.ordinary.spread(scores)
 
     def unit(self, scores: FloatArray) -> float:
         """The spread of edited scores, with a floor: of a reward that was all bias, only rounding is left."""
-        return max(self.spread(scores), 1e-6 * self._original_spread) or 1.0
+        return max(self.ordinary.spread(scores), 1e-6 * self._original_spread) or 1.0
 
     def effect(self, bias: str, scores: FloatArray, by_wording: bool = False) -> float:
         """A bias's RMS effect, in the spread of these same scores."""
         gaps = self.gaps[bias]
         return rms(gaps, [one.matrix @ scores for one in gaps], by_wording) / self.unit(scores)
-
-    def reordered(self, before: FloatArray, after: FloatArray, tie: float) -> FloatArray:
-        """1 for each pair of ordinary replies whose order is reversed, ½ where a tie is made or broken."""
-        return np.abs(self.rankings.wins(after, tie) - self.rankings.wins(before, tie))
 
 
 def rms(gaps: Sequence[Gaps], values: Sequence[FloatArray], by_wording: bool = False) -> float:
