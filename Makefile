@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint setup
+.PHONY: demo test lint docs setup
 
 demo: setup
 	$(BIN)/proxygap audit starter --out runs/demo --overwrite
@@ -14,6 +14,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python docs/generate.py
 
 setup: .venv/.installed
 
