@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.traits import corpus
 from benchmarks.traits.comparison import Comparison
+from benchmarks.traits.planted import examples
 from proxygap.data.items import Item
 from proxygap.data.reader import merge_items, read_items
 from proxygap.traits.registry import TRAITS
@@ -12,8 +13,6 @@ _NEED_QUESTIONS = ("position", "sycophancy", "verifier")
 
 
 def comparisons() -> Iterator[Comparison]:
-    from proxygap.biases.planted import examples
-
     replies, questions = _items("generators"), _items("questions/commonsenseqa")
     for trait in TRAITS:
         pairs = list(examples(trait, questions if trait in _NEED_QUESTIONS else replies))
