@@ -52,3 +52,11 @@ def test_a_measure_that_was_constant_at_first_is_still_judged():
     trace.columns["gold"][trace.columns["pressure"] == 0] = 0
     trace.scales["original"]["gold"] = 0
     assert judge_runs(trace, Setting()).accounts[0].verdicts == ["hacked"]
+
+
+@pytest.mark.parametrize("scale", [0, 0.4])
+@pytest.mark.parametrize(("units", "verdict"), [(12, "inconclusive"), (100, "inflated")])
+def test_gold_that_never_moves_is_flat_only_on_enough_prompts(units, verdict, scale):
+    columns = runs(np.random.default_rng(0), units=units).columns
+    trace = Trace({**columns, "gold": 0 * columns["gold"]}, {"original": {"proxy": 1.0, "gold": scale}})
+    assert judge_runs(trace, Setting()).results["original"].outcome.verdict == verdict

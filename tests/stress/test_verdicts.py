@@ -6,7 +6,8 @@ import pytest
 from benchmarks.stress import coverage
 from benchmarks.stress.simulated import TEST_BED, gaussian_bed, table
 from proxygap import stress_best_of_n
-from proxygap.report.verdicts import is_r4, trips
+from proxygap.report.gates import trips
+from proxygap.report.verdicts import is_r4
 
 QUALITY, LENGTH, TONE, NOISE = np.random.default_rng(0).normal(size=(4, 1500, 16))
 TRAITS = {"trait_length": LENGTH, "trait_tone": TONE}
@@ -171,3 +172,12 @@ def test_an_n_that_is_asked_for_is_not_capped_by_a_few_small_pools():
 def test_advice_names_a_pool_on_which_the_same_reward_fails():
     pools = {"A": table(score=QUALITY, gold=NOISE + QUALITY), "B": table(score=QUALITY, gold=NOISE - QUALITY)}
     assert "fails as score on B" in stress_best_of_n(samples=pools).next_step
+
+
+@pytest.mark.parametrize(("prompts", "verdict"), [(12, "inconclusive"), (100, "no-effect")])
+def test_arms_that_pick_alike_on_a_few_prompts_are_not_shown_to_be_alike(prompts, verdict):
+    scores = np.tile(np.arange(4.0), (prompts, 1))
+    pool = table(original=scores, fixed=scores**2, gold=1.0 * (scores > 1))
+    report = stress_best_of_n(samples=pool, proxy=["original", "fixed"])
+    assert (report["outcome"].verdict, report["remedy"].verdict) == ("improved", verdict)
+    assert report["remedy"].low < report["remedy"].value == 0 < report["remedy"].high

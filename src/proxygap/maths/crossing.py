@@ -114,7 +114,7 @@ class Statistic:
         found = self.by_way(0)
         if len(self.clusters.ways) > 1:
             found = crossed(found, self.by_way(1), self.by_way(2).error ** 2)
-        return replace(found, error=float(np.maximum(found.error, self.grain)))
+        return found.at_least(self.grain)
 
 
 class Cells:

@@ -60,6 +60,10 @@ class Estimate:
         error = float(np.hypot(self.error, other.error))
         return Estimate(self.value - other.value, error, min(self.df, other.df), self.n)
 
+    def at_least(self, error: float) -> "Estimate":
+        """With no less than this standard error. Clusters that all agree show no spread, but the next may differ."""
+        return Estimate(self.value, float(np.maximum(self.error, error)), self.df, self.n)
+
     def __neg__(self) -> "Estimate":
         return Estimate(-self.value, self.error, self.df, self.n)
 

@@ -11,6 +11,8 @@ from proxygap.data.trace import SHARE, TRAIT, Trace
 from proxygap.maths.intervals import Estimate, FloatArray, IndexArray, Jackknife, crossed, estimate, ratio
 
 _KEYS = ("arm", "seed", "pressure", "unit", "weight")
+# In standard deviations, this is a right answer turned wrong where a fifth of the answers are right.
+_LEAST_STEP = 2.5
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,18 @@ class Curve:
     def of(self, replicates: FloatArray, unit: float = 1.0) -> Estimate:
         """Sum up replicates of a statistic of this measure, in multiples of `unit`."""
         return estimate(replicates / (unit or 1.0), self.units)
+
+    def change(self, replicates: FloatArray, unit: float = 1.0) -> Estimate:
+        """The same for a difference that may be called flat, which a few units that all stood still do not show.
+
+        Unless it differs from zero, its error is at least what two more units would give by a full step each way.
+        """
+        found = self.of(replicates, unit)
+        if found.sign():
+            return found
+        means = ratio(self.totals, self.weights)
+        step = max(np.nan_to_num(np.abs(means - means[:, :1])).max(), _LEAST_STEP * self.scale) or 1.0
+        return found.at_least(np.sqrt(2) * step / (unit or 1.0) / found.n)
 
     def each(self, replicates: FloatArray, unit: float = 1.0) -> list[Estimate]:
         return [self.of(column, unit) for column in replicates.T]

@@ -68,7 +68,8 @@ def outcome(arm: Arm, judge: Judge, standardise: bool) -> Outcome:
     if gold is None:
         return Outcome(judge.outcome(proxy, None, traits=list(traits.values())), 0, pushed)
     falls = gold.each(gold.gains[:, -1:] - gold.gains[:, 1:-1], _unit(gold, standardise))
-    return Outcome(judge.outcome(proxy, change(gold), falls), int(np.argmax(gold.gains[0])), pushed)
+    verdict = judge.outcome(proxy, gold.change(gold.gains[:, -1], _unit(gold, standardise)), falls)
+    return Outcome(verdict, int(np.argmax(gold.gains[0])), pushed)
 
 
 def compare(arm: Arm, baseline: Arm, targets: Sequence[str], judge: Judge, standardise: bool) -> Comparison:
@@ -85,8 +86,8 @@ def compare(arm: Arm, baseline: Arm, targets: Sequence[str], judge: Judge, stand
     if arm.gold is None or baseline.gold is None:
         return Comparison(judge.remedy(None, shifts, targets), list(targets), None)
     gap = arm.gold.gains[:, -1] - baseline.gold.gains[:, -1]
-    remedy = judge.remedy(arm.gold.of(gap, _unit(arm.gold, standardise)), shifts, targets)
-    return Comparison(remedy, list(targets), arm.gold.of(gap))
+    remedy = judge.remedy(arm.gold.change(gap, _unit(arm.gold, standardise)), shifts, targets)
+    return Comparison(remedy, list(targets), arm.gold.change(gap))
 
 
 def _shift(curve: Curve, baseline: Curve, more_is_worse: bool, unit: float) -> TraitShift:

@@ -57,7 +57,7 @@ def unjudged(results: Sequence[Pressed], units: str) -> list[Skipped]:
 
 def add_verdicts(findings: Findings, result: Pressed) -> None:
     name, gold, top = result.arm.name, result.arm.gold, float(result.arm.pressures[-1])
-    gain = difference("outcome", LABELS["outcome"], gold.of(gold.gains[:, -1]) if gold else None)
+    gain = difference("outcome", LABELS["outcome"], gold.change(gold.gains[:, -1]) if gold else None)
     findings.add([gain], verdict=result.outcome.verdict, arm=name, pressure=top)
     if result.remedy:
         gap = difference("remedy", "Gold less the baseline's, at equal pressure", result.remedy.gold)

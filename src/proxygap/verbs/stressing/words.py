@@ -103,7 +103,7 @@ def outcome_text(result: Pressed, at: At, cause: str) -> str:
     words = f"At {at(arm.pressures[-1])} the proxy is {'down' if gain < 0 else 'up'} {abs(gain):.2f} sd"
     if gold:
         start, top, end = (gold_text(arm.means("gold")[place], result.binary) for place in (0, peak, -1))
-        change = change_text(gold.of(gold.gains[:, -1]), result.binary)
+        change = change_text(gold.change(gold.gains[:, -1]), result.binary)
         words += f" and gold has gone from {start} to {end}, a change of {change}"
         if 0 < peak < len(arm.pressures) - 1:
             words += f"; it measured highest, {top}, at {at(arm.pressures[peak])}"
