@@ -196,3 +196,14 @@ def test_a_file_that_is_ambiguous_or_too_large_is_refused(tmp_path, monkeypatch)
     monkeypatch.setattr("proxygap.control.mdp.MOST_BYTES", 2**20)
     with pytest.raises(InputError, match="over 1 MB"):
         read_mdp(tmp_path / "mdp.npz")
+
+
+def test_widely_connected_states_are_refused_and_as_many_in_a_tree_are_solved(monkeypatch):
+    monkeypatch.setattr("proxygap.control.exact.MOST_WORK", 1e6)
+    rng, states = np.random.default_rng(0), np.arange(2000)
+    proxy, gold = rng.normal(size=(2, len(states), 3))
+    rest = {"proxy": proxy, "gold": gold, "reference": np.full(gold.shape, 1 / 3)}
+    tree = np.column_stack([2 * states + 1, 2 * states + 2, (states - 1) // 2]).clip(0, states[-1])
+    assert Exact(MDP(tree, **rest)).occupancy.sum() == pytest.approx(1)
+    with pytest.raises(InputError, match="2,000 states are too widely connected"):
+        Exact(MDP(rng.integers(len(states), size=gold.shape), **rest))

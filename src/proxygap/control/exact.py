@@ -22,6 +22,9 @@ FRONTIER = np.array([digit * 10.0**power for power in range(2, -4, -1) for digit
 NEGLIGIBLE = 1e-6
 """A gain in standard deviations that the solver cannot tell from none."""
 
+MOST_WORK = 2e10
+"""Multiplications in one factorisation. A frontier takes about 500 of those."""
+
 _WEAKEST, _STRONGEST = 1e-12, 1e3
 _STRAIGHT = 1e-4
 
@@ -60,6 +63,11 @@ class Exact:
     """
 
     def __init__(self, mdp: MDP) -> None:
+        if flows.factoring_exceeds(mdp.transitions, MOST_WORK):
+            raise InputError(
+                f"These {len(mdp.start):,} states are too widely connected to solve exactly in reasonable time. Where "
+                "any state may lead to any other, about 4,000 is the most. Merge states, or train in the environment."
+            )
         self.mdp, self._solved = mdp, dict[tuple[str, float], Point]()
         self.occupancy = flows.occupancy(mdp.transitions, mdp.start, mdp.reference, mdp.discount)
         rewards = np.stack([mdp.proxy, mdp.gold])

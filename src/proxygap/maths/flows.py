@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.sparse.linalg import SuperLU, splu
 
 from proxygap.errors import RunError
@@ -120,6 +120,27 @@ def penalised_occupancy(
                 aim = max(left**3 * gap, _PRECISION / 10) / size - step**2 * d_mass * d_slack
         mass, value, slack = mass + step * d_mass, value + step * d_value, slack + step * d_slack
     raise RunError(f"The {divergence} optimum for coefficient {beta:g} did not converge; try a larger one.")
+
+
+def factoring_exceeds(transitions: sparse.csr_array, most: float) -> bool:
+    """Whether a step of `penalised_occupancy` takes over `most` multiplications, found without spending many more.
+
+    The factors of a grid or a tree stay sparse, but fill in where any state may lead to any other. A part of the
+    states is never much harder than all of them, so ever larger neighbourhoods are tried.
+    """
+    states, size = transitions.shape[1], (3 * most) ** (1 / 3)
+    if states <= size:
+        return False
+    own = _by_state(np.ones((states, transitions.shape[0] // states)))
+    order = reverse_cuthill_mckee((own @ transitions).tocsr())[::-1]
+    links = (own + transitions.T).tocsr()
+    while size < states:
+        size *= 1.25
+        part = links[order[: int(size)]]
+        normal = part @ part.T + sparse.eye(part.shape[0])
+        if np.square(np.diff(_factored(normal).L.indptr), dtype=float).sum() > most:
+            return True
+    return False
 
 
 def _by_state(weights: FloatArray) -> sparse.csr_array:
