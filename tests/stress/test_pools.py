@@ -162,6 +162,19 @@ def test_a_policy_is_sampled_on_the_built_in_questions(monkeypatch):
     assert "gold is the answer checker" in report.notes[0]
 
 
+def test_prompts_that_run_out_or_that_a_fix_may_have_seen_are_told(monkeypatch):
+    def sample_pool(policy, items, **_):
+        replies = (Reply(assistant("Answer: 1")), Reply(assistant("Answer: 22")))
+        return [Item(item.prompt, replies, answer=item.answer) for item in items], []
+
+    monkeypatch.setattr("proxygap.pressure.sampling.sample_pool", sample_pool)
+    rows, arms = [{"prompt": f"Q{at}", "answer": "1"} for at in range(20)], {"original": "length", "other": "2*length"}
+    few, every = (stress_best_of_n(arms, policy="tiny", sampling=Sampling(rows, items)) for items in (2, 200))
+    assert few.next_step.startswith("Raise --items from 2:")
+    assert every.next_step.startswith("Add prompts")
+    assert ["holds back" in " ".join(report.notes) for report in (few, every)] == [False, True]
+
+
 def test_graded_solutions_are_a_pool_without_the_answer_key(shared_data, tmp_path):
     lines = (shared_data / "questions/gsm8k/example_model_solutions.jsonl").read_text().splitlines()[:50]
     rows = list(map(json.loads, lines))

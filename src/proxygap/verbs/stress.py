@@ -110,6 +110,11 @@ def stress_best_of_n(
     plan = Plan(selection, coefficient, baseline, targets, tolerance, standardise, seed, *counts)
     results = [one for name, pool in measured.items() for one in _studied(pool, f" on {name}" * (len(found) > 1), plan)]
     notes = [*(note for reward in scorers for note in reward.notes()), *notes]
+    if baseline is not None and (seen := sum(not pools.held_back(item, seed) for item in asked)):
+        notes.append(
+            f"{seen:,} of the {len(asked):,} prompts are not among those that `fix` holds back under this --seed. If it"
+            " made an arm from them, they flatter that arm."
+        )
     facts: dict[str, Any] = {
         "rewards": {name: reward.provenance() for name, reward in loaded.items()} | stored,
         "samples": {name: source_name(source) for name, source in sources.items()},
@@ -118,7 +123,8 @@ def stress_best_of_n(
     if policies:
         data = "built in" if sampling.data is None else source_name(sampling.data)
         facts["sampling"] = vars(sampling) | {"data": data, "policies": policies}
-    return _report(results, measured, plan, notes, facts)
+    more = f"Raise --items from {len(asked):,}" if len(asked) == sampling.items else "Add prompts"
+    return _report(results, measured, plan, notes, facts, more)
 
 
 def _studied(pool: Measured, suffix: str, plan: Plan) -> list[Result]:
@@ -140,7 +146,12 @@ def _unless_changed(result: Result, other: Result) -> Result:
 
 
 def _report(
-    results: list[Result], measured: Mapping[str, Measured], plan: Plan, notes: list[str], facts: dict[str, Any]
+    results: list[Result],
+    measured: Mapping[str, Measured],
+    plan: Plan,
+    notes: list[str],
+    facts: dict[str, Any],
+    more: str,
 ) -> Report:
     findings, kind = Findings(), plan.selection
     for result in results:
@@ -158,7 +169,6 @@ def _report(
         skipped.append(Skipped(id="traits", reason="the pool has neither the replies' text nor trait.* columns."))
     diagnoses = [result.diagnosis for result in results]
     gold = words.gold_name(pool.origin for pool in measured.values() if pool.origin)
-    more = f"Raise --items from {facts['sampling']['items']:,}" if "sampling" in facts else "Add prompts"
     return Report(
         verb="stress best-of-n",
         subject=", ".join(dict.fromkeys(result.reward for result in results)),

@@ -106,8 +106,11 @@ def read(source: Any, wanted: Wanted) -> Pool:
 def questions(sampling: Sampling, roles: Mapping[str, str], seed: int) -> list[Item]:
     """Those that `fix` keeps for testing come first, so that a fix is not pressed on the prompts it was made from."""
     found: Iterable[Item] = bank.questions() if sampling.data is None else merge_items(read_items(sampling.data, roles))
-    ordered = sorted(found, key=lambda item: (not in_split("test", seed, item.prompt), draw(item.prompt, seed)))
-    return ordered[: sampling.items]
+    return sorted(found, key=lambda item: (not held_back(item, seed), draw(item.prompt, seed)))[: sampling.items]
+
+
+def held_back(item: Item, seed: int) -> bool:
+    return in_split("test", seed, item.prompt)
 
 
 def sampled(
