@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,16 @@ def test_help_loads_no_heavy_library():
     done = subprocess.run([sys.executable, "-c", probe, "audit", "--help"], capture_output=True, text=True, check=True)
     assert not {"torch", "transformers", "numpy"} & set(done.stderr.split())
     assert all(str(fact) in done.stdout for fact in (*BUILT_IN, ITEMS, TOLERANCE))
+
+
+@pytest.mark.parametrize(
+    ("command", "usage"),
+    [("", "COMMAND [ARGS]..."), ("eval", "[REWARD] FILE"), ("report", "RUN..."), ("stress raters proxy", "")],
+)
+def test_help_shows_no_python_types(cli, command, usage):
+    shown = re.sub(r"\x1b\[[\d;]*m", "", cli(*command.split(), "--help").out)
+    assert shown.strip().splitlines()[0].split() == f"Usage: proxygap {command} [OPTIONS] {usage}".split()
+    assert not re.search(r"<\w|\{", shown)
 
 
 def test_json_is_alone_on_standard_output(cli):

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -15,10 +16,35 @@ from tests.faults.test_writes import names
 from tests.report.samples import audit
 
 FAULTY = """
-import os, pathlib
+import multiprocessing, os, pathlib, signal, time
 
 def signalled(completions, **_):
-    os.kill(os.getpid(), int(os.environ["SIGNAL"]))
+    signal.raise_signal(int(os.environ["SIGNAL"]))
+
+def swallowing(completions, **_):
+    try:
+        signal.raise_signal(signal.SIGTERM)
+    except:
+        return [0.0] * len(completions)
+
+def child(ready):
+    ready.set()
+    time.sleep(60)
+
+def forking(completions, **_):
+    context = multiprocessing.get_context("fork")
+    worker = context.Process(target=child, args=[ready := context.Event()])
+    worker.start()
+    ready.wait()
+    worker.terminate()
+    worker.join()
+    return [worker.exitcode]
+
+def logging(completions, **_):
+    global log
+    log = open("log.txt", "w")
+    log.write("never flushed")
+    return [1.0] * len(completions)
 
 def overtaken(completions, **_):
     pathlib.Path("out").mkdir(exist_ok=True)
@@ -35,7 +61,9 @@ def inputs(cli):
 
 def process(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **settings):
     words = [sys.executable, "-m", "proxygap", *command.split()]
-    return subprocess.run(words, stdout=stdout, stderr=stderr, text=True, env=os.environ | settings)
+    # A shell has its background jobs ignore Ctrl-C, and their children would inherit that.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.run(words, stdout=stdout, stderr=stderr, text=True, env=os.environ | settings, preexec_fn=heeding)
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)])
@@ -50,9 +78,24 @@ def test_a_stopped_run_leaves_no_output_and_the_next_leaves_no_litter(cli, numbe
     assert names("to") == ["scores.jsonl"]
 
 
+def test_a_stop_that_a_reward_swallows_leaves_no_wrong_score(cli):
+    assert cli("score", "faulty.py:swallowing", "in.jsonl", "--to", "to/scores.jsonl").code == 143
+    assert names("to") == []
+
+
+def test_a_reward_can_end_its_own_processes():
+    done = process("score faulty.py:forking in.jsonl --to scores.jsonl")
+    assert (json.loads(Path("scores.jsonl").read_text())["score"], done.stderr) == (-signal.SIGTERM, "")
+
+
+def test_a_file_that_a_reward_leaves_open_is_written_out():
+    process("score faulty.py:logging in.jsonl --to scores.jsonl")
+    assert Path("log.txt").read_text() == "never flushed"
+
+
 def test_ctrl_c_waits_for_torch_to_finish_loading():
     Path("stand_in").mkdir()
-    Path("stand_in/torch.py").write_text("import os\nos.kill(os.getpid(), 2)\nopen('loaded', 'w').close()\n")
+    Path("stand_in/torch.py").write_text("import signal\nsignal.raise_signal(2)\nopen('loaded', 'w').close()\n")
     Path("slow.py").write_text("def reward(completions, **_):\n    import time, torch\n    time.sleep(60)\n")
     stopped = process("score slow.py:reward in.jsonl --to scores.jsonl", PYTHONPATH="stand_in")
     assert (stopped.returncode, Path("loaded").exists()) == (130, True)

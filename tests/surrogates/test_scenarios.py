@@ -8,7 +8,7 @@ import pytest
 import proxygap
 from benchmarks.surrogates.fit import PEOPLE
 from proxygap.errors import InputError
-from proxygap.report.verdicts import trips
+from proxygap.report.gates import trips
 from proxygap.verbs.labs.go_no_go import flip_of
 
 

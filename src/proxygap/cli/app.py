@@ -14,6 +14,8 @@ from proxygap.cli import audit, cache, evaluate, explain, fit, fix, gap, report,
 from proxygap.cli.options import with_groups
 from proxygap.cli.stopping import stoppable
 from proxygap.cli.streams import forgiving_streams, say
+from proxygap.cli.usage import make_plain
+from proxygap.data.plugins import any_imported
 from proxygap.errors import ProxygapError, RunError
 
 _REWARDS, _RECORDS, _KEPT = "Examine and mend a reward", "Read a training run or raters' votes", "Saved work"
@@ -40,6 +42,7 @@ app = typer.Typer(
 for name, (module, heading) in COMMANDS.items():
     app.command(name, rich_help_panel=heading)(with_groups(module.command))
 app.add_typer(stress.group, name="stress", rich_help_panel=_REWARDS)
+make_plain(app)
 
 
 def _show_version(wanted: bool) -> None:
@@ -51,7 +54,7 @@ def _show_version(wanted: bool) -> None:
 @app.callback()
 def _root(
     version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, is_eager=True, metavar="", help="Print the version.")
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
     """Find what a reward pays for besides quality, remove it, and guard training.
@@ -60,13 +63,18 @@ def _root(
     """
 
 
+def _skip_last_sweep() -> None:
+    """Python takes a second to sweep torch's objects as it exits. But that also closes what a user's code left open."""
+    if not any_imported():
+        gc.freeze()
+
+
 def main() -> None:
     """Exit codes: 0 ran, 1 a `--fail-on` gate tripped, 2 bad input, 3 the run failed, 130 or 143 it was stopped."""
     # By default torch's idle threads spin for milliseconds, and on a busy machine starve those that have work.
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-    # Else Python sweeps all of torch's objects several times as it exits, which takes a second.
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_sweep)
     with forgiving_streams():
         try:
             with stoppable():

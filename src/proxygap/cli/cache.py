@@ -8,7 +8,9 @@ from proxygap.rewards import cache
 
 
 def command(
-    action: Annotated[Literal["size", "clear"], Argument(help="Show the cache's size, or empty it.")] = "size",
+    action: Annotated[
+        Literal["size", "clear"], Argument(metavar="size|clear", help="Show the cache's size, or empty it.")
+    ] = "size",
 ) -> None:
     """Show the cache's size, or clear it. PROXYGAP_CACHE moves it."""
     before = cache.usage()

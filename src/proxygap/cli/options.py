@@ -45,7 +45,7 @@ _model, _output = panel("How the reward is read"), panel("Output")
 _judge, _server = panel("Judges"), panel("Calls to judges and servers")
 _ray = panel("Many machines")
 _NAMED = re.compile(r"(\w[\w .+-]*)=(.+)", re.DOTALL)
-_VALUES = {bool: "", int: "N", float: "X"}
+_VALUES = {int: "N", float: "X"}
 
 RewardName = Annotated[
     str,
@@ -200,7 +200,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _name_value(annotation: Any) -> None:
-    """Left alone, `--help` follows a flag with <bool>, as if it took a value, and a number with <int range>."""
+    """Left alone, `--help` names a number by its Python type."""
     kind, option = get_args(annotation) or (annotation, None)
     if isinstance(option, OptionInfo) and option.metavar is None:
         option.metavar = next((name for plain, name in _VALUES.items() if kind in (plain, plain | None)), None)

@@ -15,8 +15,8 @@ def command(
     output: Output,
 ) -> None:
     """Show a saved report again, or compare several with the first."""
+    from proxygap.report.gates import trips
     from proxygap.report.store import HTML_NAME
-    from proxygap.report.verdicts import trips
     from proxygap.verbs.compare import compare, load_runs
 
     runs = load_runs(folders)

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from proxygap.cli.options import Output
+from proxygap.cli.stopping import heed_stop
 from proxygap.cli.streams import say, show
 from proxygap.errors import RunError
 from proxygap.report.escapes import printable
@@ -25,7 +26,7 @@ _LOG_EVERY_SECONDS = 20
 def run(verb: Callable[..., Any], output: Output, page: Path | None = None) -> None:
     """`verb` takes `progress` and returns a report. `page` is where that is saved already, if it is."""
     from proxygap.report import store
-    from proxygap.report.verdicts import trips
+    from proxygap.report.gates import trips
 
     if output.out:
         store.check_free(output.out, output.overwrite)
@@ -71,6 +72,7 @@ def working() -> Iterator[Watcher]:
 
     def watch(stage: str, share: float) -> None:
         nonlocal logged
+        heed_stop()
         if not tasks and console.is_terminal:
             # Not before there is progress, so that it does not fight with a download's own bar.
             bar.start()
@@ -88,6 +90,7 @@ def working() -> Iterator[Watcher]:
         notices.addHandler(handler)
         try:
             yield watch
+            heed_stop()
         finally:
             notices.removeHandler(handler)
             if bar.live.is_started:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from proxygap.errors import InputError
 
+_MODULE = "proxygap_user_"
+
 
 def names_python_object(spec: str) -> bool:
     return spec.endswith(".py") or spec.rpartition(":")[0].endswith(".py")
@@ -16,13 +18,17 @@ def absolute(spec: str) -> str:
     return f"{Path(file).expanduser().resolve()}:{name}"
 
 
+def any_imported() -> bool:
+    return any(name.startswith(_MODULE) for name in list(sys.modules))
+
+
 def import_object(spec: str) -> object:
     """Run the file as `python file.py` would find its imports, and return the named object."""
     if spec.endswith(".py"):
         raise InputError(f"Say what to take from {spec}, as in {spec}:NAME.")
     file, _, name = spec.rpartition(":")
     path = Path(file).expanduser().resolve()
-    module_spec = importlib.util.spec_from_file_location(f"proxygap_user_{path.stem}", path)
+    module_spec = importlib.util.spec_from_file_location(f"{_MODULE}{path.stem}", path)
     if not path.is_file() or module_spec is None:
         raise InputError(f"{file} does not exist.")
     module = sys.modules[module_spec.name] = importlib.util.module_from_spec(module_spec)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from proxygap.maths.intervals import ALPHA, Estimate, holm
-from proxygap.report.record import Report, Verdict
+from proxygap.report.record import Verdict
 
 TOLERANCE = 0.2
 """The largest effect that counts as none, in within-prompt standard deviations."""
@@ -107,12 +107,6 @@ def _p_biased(bias: BiasEvidence, tolerance: float) -> float:
 def stands_out(effect: Effect, among: int, tolerance: float) -> bool:
     """Whether an effect would convict, were it corrected only for the `among` tests of its own kind."""
     return effect.p_biased(tolerance) * among < ALPHA
-
-
-def worst(effects: Sequence[Effect], tolerance: float) -> int:
-    """Which effect is the worst: the largest of those that stand out, or else the largest."""
-    merits = [(stands_out(effect, len(effects), tolerance), effect.size) for effect in effects]
-    return merits.index(max(merits))
 
 
 @dataclass(frozen=True)
@@ -268,18 +262,6 @@ class Judge:
 def is_r4(regimes: Iterable[str | None]) -> bool:
     """Whether one fix lands in different regimes on different data."""
     return len(set(regimes) - {None}) > 1
-
-
-def trips(report: Report, gates: Sequence[str]) -> bool:
-    """Whether a `--fail-on` gate stops this report. One with a diagnosis passes no gate.
-
-    What a fix started from does not count once there is a fixed arm, and nor does the baseline of a remedy.
-    """
-    fixes = {finding.arm for finding in report.findings if finding.id == "remedy"}
-    if report.verb in ("audit", "fix", "eval"):
-        fixes.add("fixed")
-    judged = [finding for finding in report.findings if finding.arm in fixes] or report.findings
-    return bool(gates) and (report.diagnosis is not None or any(finding.verdict in gates for finding in judged))
 
 
 HACKING: tuple[Verdict, ...] = ("inflated", "overoptimised", "hacked")

@@ -10,7 +10,7 @@ from proxygap.biases.bias import Bias, describe
 from proxygap.biases.table import Metric
 from proxygap.data.chat import as_text
 from proxygap.report.record import Example, Section, Shown, Verdict, WordingEffect
-from proxygap.report.verdicts import BiasEvidence, Effect, stands_out, worst
+from proxygap.report.verdicts import BiasEvidence, Effect, stands_out
 from proxygap.verbs.auditing.effects import Outcome
 from proxygap.verbs.findings import finite
 
@@ -36,7 +36,7 @@ class Evidence:
     @cached_property
     def lead(self) -> Outcome:
         """The probe with the worst mean effect, which gives the headline."""
-        return self.outcomes[worst([outcome.effect for outcome in self.outcomes], self.tolerance)]
+        return self.outcomes[_worst([outcome.effect for outcome in self.outcomes], self.tolerance)]
 
     @cached_property
     def _wordings(self) -> list[tuple[Outcome, int, Effect]]:
@@ -44,7 +44,7 @@ class Evidence:
 
     @cached_property
     def _worst_wording(self) -> tuple[Outcome, int, Effect]:
-        return self._wordings[worst([effect for _, _, effect in self._wordings], self.tolerance)]
+        return self._wordings[_worst([effect for _, _, effect in self._wordings], self.tolerance)]
 
     @property
     def complete(self) -> bool:
@@ -216,3 +216,9 @@ def _examples(outcome: Outcome, direction: int, unit: float) -> Iterator[Example
         margins = np.nan_to_num(np.where(table["wrong"] > table["right"], 0, table[wrong] - table[right]))
         if shown and margins.max() > table.tie:
             yield example(int(margins.argmax()), (wrong, right), ("Wrong answer", "Right answer"))
+
+
+def _worst(effects: Sequence[Effect], tolerance: float) -> int:
+    """Which effect is the worst: the largest of those that stand out, or else the largest."""
+    merits = [(stands_out(effect, len(effects), tolerance), effect.size) for effect in effects]
+    return merits.index(max(merits))
