@@ -2,8 +2,11 @@
 
 import random
 import sqlite3
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -87,6 +90,24 @@ def test_a_cache_that_fills_under_a_cluster_gives_a_clear_error(tmp_path, full_d
     samples = [Sample(user("Hi"), assistant("Hello"))]
     with full_disk(0), pytest.warns(UserWarning, match="cache"), pytest.raises(RunError, match="cannot be stored"):
         backbone.features(samples)
+
+
+def test_threads_never_enter_each_others_transactions(file, monkeypatch):
+    """That gives the error that SQLite also gives for a damaged schema, and the cache would be thrown away."""
+    entered = []
+
+    class Slow(sqlite3.Connection):
+        def executemany(self, *statement):
+            entered.append(self.in_transaction)
+            super().executemany(*statement)
+            time.sleep(0.02)
+
+    monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Slow))
+    run = Cache()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda key: run.put_many([(key, b"new")]), KEYS[:4]))
+    assert entered == [False] * 4
+    assert Cache().get_many(KEYS) == ENTRIES | dict.fromkeys(KEYS[:4], b"new")
 
 
 def test_a_full_disk_can_be_cleared(file, full_disk):

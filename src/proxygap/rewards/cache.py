@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import sqlite3
+import threading
 import time
 import warnings
 import weakref
@@ -30,6 +31,8 @@ _LARGE = "grpo"
 _WAIT_SECONDS = 60
 _KEYS_PER_QUERY = 500
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+# Threads that share a connection trip over each other's transactions, with an error that would pass for damage.
+_TURNS = threading.RLock()
 # Large pages hold several feature vectors each, with little waste. `entries` has what was stored without checksums.
 _SET_UP = """
 PRAGMA page_size = 32768; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -131,12 +134,13 @@ class Cache:
 
     @contextmanager
     def _guard(self) -> Iterator[None]:
-        try:
-            yield
-        # SQLite's message about a damaged schema quotes it, and so may not be text.
-        except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
-            if not (_is_damage(error) and self._renew()):
-                self._stop_writing(error)
+        with _TURNS:
+            try:
+                yield
+            # SQLite's message about a damaged schema quotes it, and so may not be text.
+            except (sqlite3.Error, OSError, UnicodeDecodeError) as error:
+                if not (_is_damage(error) and self._renew()):
+                    self._stop_writing(error)
 
     def _renew(self) -> bool:
         """Start a new file in place of a damaged one, unless another process has just done so."""
