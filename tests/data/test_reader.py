@@ -14,6 +14,11 @@ from proxygap.errors import InputError
 ROWS = [{"prompt": "a", "reply": "x", "rating": 1.5}, {"prompt": "b", "reply": "y", "rating": None}]
 
 
+def test_the_split_form_of_pandas_is_rows_and_not_columns():
+    split = {"index": [0, 1], "columns": ["prompt", "reply"], "data": [["a", "x"], ["b", "y"]]}
+    assert [item.prompt for item in read_items(split)] == [user("a"), user("b")]
+
+
 def test_rows_are_read_lazily():
     endless = ({"prompt": f"Q{at}"} for at in count())
     assert [item.prompt for item in islice(read_items(endless), 2)] == [user("Q0"), user("Q1")]

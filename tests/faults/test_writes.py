@@ -84,6 +84,14 @@ def test_a_second_writer_is_refused_and_does_not_disturb_the_first(tmp_path):
     assert (names(tmp_path / "to"), (tmp_path / "to/file").read_text()) == (["file"], "first")
 
 
+def test_long_names_that_start_alike_are_written_at_once(tmp_path):
+    one, other = (tmp_path / f"to/{'sweep-' * 40}{seed}" for seed in (0, 1))
+    with staged(one, True) as first, staged(other, True) as second:
+        first.write_text("0")
+        second.write_text("1")
+    assert (names(tmp_path / "to"), other.read_text()) == ([one.name, other.name], "1")
+
+
 def test_replacing_a_file_keeps_its_link_and_its_privacy_and_a_pipe_is_refused(tmp_path):
     (tmp_path / "private").touch(0o600)
     (tmp_path / "link").symlink_to("private")

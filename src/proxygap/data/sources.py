@@ -63,7 +63,7 @@ def _in_memory(source: Any, naming: Naming) -> Table:
         return _table("the frame", naming, partial(_frame_rows, source))
     if hasattr(source, "collect"):
         return _in_memory(source.collect(), naming)
-    if isinstance(source, Mapping) and source and all(map(_is_column, source.values())):
+    if isinstance(source, Mapping) and _holds_columns(source):
         if len(set(map(len, source.values()))) > 1:
             sizes = ", ".join(f"{name} {len(column)}" for name, column in source.items())
             raise InputError(f"The columns differ in length: {sizes}.")
@@ -76,6 +76,11 @@ def _in_memory(source: Any, naming: Naming) -> Table:
     if isinstance(source, Iterable) or hasattr(source, "__getitem__"):
         return _table("the data", naming, partial(iter, source))
     raise InputError(f"a {type(source).__name__} is not data; give a path, a hub data set, a frame or rows.")
+
+
+def _holds_columns(source: Mapping[str, Any]) -> bool:
+    """Not so for the "split" form of pandas, whose `data` are rows."""
+    return bool(source) and not {"columns", "data"} <= source.keys() and all(map(_is_column, source.values()))
 
 
 def _is_column(value: Any) -> bool:

@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from zlib import crc32
 
 from proxygap.errors import InputError, ProxygapError, RunError
 
@@ -115,7 +116,9 @@ def _refuse_taken(path: Path, overwrite: bool | None) -> None:
 
 
 def _beside(target: Path) -> Path:
-    return target.parent / f".{target.name[:60]}.partial"
+    """A long name is cut to fit the system's limit. The runs of a sweep may differ only in what is cut."""
+    name = target.name if len(target.name) <= 60 else f"{target.name[:50]}-{crc32(os.fsencode(target.name)):08x}"
+    return target.parent / f".{name}.partial"
 
 
 @contextmanager
