@@ -55,6 +55,22 @@ def test_a_gate_treats_each_run_as_it_would_alone(cli):
     assert "a is from `fix`; c is from `eval`" in refused.err
 
 
+def test_python_compares_folders_as_the_command_does(cli):
+    for folder, value in (("a", 0.5), ("b", 0.8)):
+        saved(finding(value)).save(folder)
+    answer = json.loads(cli("report", "a", "b", "--json").out)["answer"]
+    assert compare(["a", Path("b")]).answer == compare({"a": "a", "b": saved(finding(0.8))}).answer == answer
+    with pytest.raises(InputError, match="Give each report a name"):
+        compare([saved(), saved()])
+
+
+def test_a_lab_task_stored_under_its_older_name_is_compared_with_a_new_one(cli):
+    saved(finding(0.5), verb="stress", subject="raters bandit").save("old")
+    saved(finding(0.8), verb="stress raters", subject="bandit").save("new")
+    both = json.loads(cli("report", "old", "new", "--json").out)
+    assert (both["verb"], both["notes"][0]) == ("stress raters", "old (bandit): ")
+
+
 def test_runs_are_named_by_as_much_of_their_path_as_tells_them_apart(tmp_path):
     folders = [tmp_path / name for name in ("x/run", "y/run", "y/other")]
     for folder in folders:

@@ -93,8 +93,15 @@ def load(path: str | Path) -> Report:
     if schema > SCHEMA:
         raise InputError(f"{path} has schema {schema}, and this proxygap reads up to {SCHEMA}; upgrade it.")
     try:
-        return Report.model_validate(fields)
+        return _as_named_now(Report.model_validate(fields))
     except ValidationError as error:
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))
         raise InputError(f"{path} is damaged, or not a proxygap report ({where}: {fault['msg']}). {advice}") from error
+
+
+def _as_named_now(report: Report) -> Report:
+    """Lab tasks were first stored with half of their command in the subject."""
+    if report.verb != "stress":
+        return report
+    return report.model_copy(update={"verb": "stress raters", "subject": report.subject.removeprefix("raters ")})

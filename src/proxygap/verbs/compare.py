@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from proxygap.data.arguments import as_list
 from proxygap.errors import InputError
 from proxygap.report import store
 from proxygap.report.record import Chart, Report, Term
@@ -14,8 +15,10 @@ from proxygap.verbs.findings import provenance
 # A chart can tell this many lines apart.
 _MOST_SERIES = 8
 
+Saved = str | os.PathLike[str]
 
-def load_runs(paths: Sequence[str | os.PathLike[str]]) -> dict[str, Report]:
+
+def load_runs(paths: Sequence[Saved]) -> dict[str, Report]:
     """Each report under its folder's name, with as many parent folders as tell the runs apart."""
     reports = [store.load(Path(path)) for path in paths]
     places = [Path(path).expanduser().resolve() for path in paths]
@@ -32,8 +35,22 @@ def load_runs(paths: Sequence[str | os.PathLike[str]]) -> dict[str, Report]:
     return {name(own): report for own, report in zip(parts, reports, strict=True)}
 
 
-def compare(runs: Mapping[str, Report]) -> Report:
-    """One report of `runs`, by name. Each is set against the first, and a lone run is returned as it is."""
+def compare(runs: Sequence[Saved] | Mapping[str, Report | Saved]) -> Report:
+    """Several runs of one command as one report. Each is set against the first, and a lone run is returned as it is.
+
+    Args:
+        runs: Folders that hold saved reports, or a mapping from each run's name to its `Report` or its folder.
+    """
+    if isinstance(runs, Mapping):
+        return _compared(
+            {name: run if isinstance(run, Report) else store.load(Path(run)) for name, run in runs.items()}
+        )
+    if isinstance(runs, Report) or any(isinstance(run, Report) for run in as_list(runs)):
+        raise InputError('Give each report a name, as in compare({"before": one, "after": other}).')
+    return _compared(load_runs(as_list(runs)))
+
+
+def _compared(runs: Mapping[str, Report]) -> Report:
     if not runs:
         raise InputError("Name at least one run.")
     first, *others = runs.values()
