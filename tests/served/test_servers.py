@@ -52,8 +52,10 @@ def test_every_server_reads_the_tokens_that_the_checkpoint_does(serve, checkpoin
     for kind, (answer, options) in servers.items():
         reward = proxygap.load(f"{kind}:{serve(answer).url}", **options)
         assert reward.score(PAIRS[:20]) == pytest.approx(expected, abs=1e-4), kind
-    with pytest.warns(UserWarning, match="leaves out part of the text"):
-        reward.score([("Why?", "<think>Because.</think>No.")])
+    call = {"role": "assistant", "content": "No.", "tool_calls": [{"function": {"name": "look_up", "arguments": {}}}]}
+    for reply in ("<think>Because.</think>No.", [call]):
+        with pytest.warns(UserWarning, match="leaves out part of the text"):
+            reward.score([("Why?", reply)])
 
 
 def test_parity_passes_the_same_model_and_names_what_is_wrong(serve, checkpoint, forward):

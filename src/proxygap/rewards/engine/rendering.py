@@ -1,7 +1,6 @@
 """From a sample to exactly the tokens that the model was trained to read."""
 
 import json
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,12 +14,11 @@ from transformers import AutoTokenizer, PreTrainedTokenizerFast
 from proxygap.data.chat import Sample, as_text
 from proxygap.errors import InputError
 from proxygap.rewards.checkpoint import Checkpoint
+from proxygap.rewards.engine.templating import PLAIN_TEMPLATE, blaming, lost_text
 from proxygap.rewards.engine.tree import common_length
 from proxygap.rewards.options import Bos, Options
 
-PLAIN_TEMPLATE = "{{ messages | map(attribute='content') | join('\n\n') }}"
 _TOKENIZER_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model", "*.tiktoken")
-_THINK_TAG = re.compile(r"</?think>")
 _TOKENIZED_AT_ONCE = 512
 
 
@@ -102,7 +100,7 @@ class Renderer:
             if max(ids) >= self.vocabulary:
                 token = self.tokenizer.convert_ids_to_tokens(max(ids))
                 raise InputError(f"{sample.where or 'An input'} has the token {token!r}, which the model lacks.")
-            encoded.append(Encoded(array, types, self._pooled(ids), bool(_lost_text(sample, "".join(text)))))
+            encoded.append(Encoded(array, types, self._pooled(ids), bool(lost_text(sample, "".join(text)))))
         return self._with_replies(samples, encoded) if self.finds_reply else encoded
 
     def _texts(self, samples: Sequence[Sample]) -> list[tuple[str, ...]]:
@@ -158,11 +156,11 @@ class Renderer:
             "ids": ids,
             "tokens": tokens,
             **({"summed": summed} if self.finds_reply else {"pooled": read}),
-            "lost": _lost_text(sample, "".join(segments)),
+            "lost": lost_text(sample, "".join(segments)),
         }
 
     def _segments(self, sample: Sample, answered: bool = True) -> tuple[str, ...]:
-        try:
+        with blaming(sample):
             if self.template is None:
                 segments: tuple[str, ...] = as_text(sample.prompt), as_text(sample.reply)
             else:
@@ -175,12 +173,6 @@ class Renderer:
                     ),
                 )
             "".join(segments).encode()
-        except UnicodeEncodeError as error:
-            raise InputError(
-                f"{sample.where or 'An input'} holds half of a surrogate pair, which is not text."
-            ) from error
-        except (TemplateError, TypeError, ValueError) as error:
-            raise InputError(f"The chat template rejects {sample.where or 'an input'}: {error}") from error
         return segments
 
     def _with_bos(self, ids: list[int]) -> list[int]:
@@ -207,24 +199,3 @@ def make_renderer(tokenizer: Any, model: Any, options: Options, decoder: bool, n
     kind, template = choose_template(tokenizer, options.template, decoder, name)
     named = tokenizer.chat_template if kind == "chat" and isinstance(tokenizer.chat_template, dict) else {}
     return kind, Renderer(tokenizer, template, options.bos, decoder, None, vocabulary, named.get("tool_use"))
-
-
-def _name(tool_or_call: dict[str, Any]) -> str:
-    return str(tool_or_call.get("function", tool_or_call).get("name", ""))
-
-
-def _lost_text(sample: Sample, rendered: str) -> list[str]:
-    """The parts of a sample that its rendering does not contain."""
-    parts = [_name(tool) for tool in json.loads(sample.tools)] if sample.tools else []
-    for turn in sample.prompt + sample.reply:
-        parts += _THINK_TAG.split(turn.content)
-        if turn.extra:
-            fields = turn.as_dict()
-            parts.append(fields.get("reasoning_content") or "")
-            parts += map(_name, fields.get("tool_calls", ()))
-    # Some templates write a tool's result as a JSON string.
-    return [
-        part
-        for part in map(str.strip, parts)
-        if part not in rendered and json.dumps(part, ensure_ascii=False)[1:-1] not in rendered
-    ]

@@ -1,22 +1,19 @@
 """A served model's chat template and tokenizer, without torch."""
 
 import json
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jinja2 import TemplateError
 from tokenizers import Tokenizer
 
 from proxygap.data.chat import THINK_END, Sample
 from proxygap.errors import InputError
 from proxygap.rewards.cache import key_of
+from proxygap.rewards.engine.templating import PLAIN_TEMPLATE, blaming, lost_text
 from proxygap.rewards.options import Bos
 
 _FILES = ["tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "chat_template.jinja"]
-_THINK = re.compile(r"</?think>")
-_PLAIN = "{{ messages | map(attribute='content') | join('\n\n') }}"
 
 
 @dataclass(frozen=True)
@@ -35,22 +32,18 @@ class Template:
         tools = json.loads(sample.tools or "null")
         chat = (tools and self.chats.get("tool_use")) or self.chats["default"]
         turns = [turn.as_dict() for turn in sample.prompt + sample.reply]
-        try:
+        with blaming(sample):
             text: str = render_jinja_template([turns], tools=tools, chat_template=chat, **self.special)[0][0]
             text.encode()
-        except (TemplateError, TypeError, ValueError) as error:
-            raise InputError(f"The chat template rejects {sample.where or 'an input'}: {error}") from error
         if self.bos == "template":
             return text
         start = self.special["bos_token"]
         return start * (self.bos == "add") + text.removeprefix(start)
 
     def loses_text(self, sample: Sample) -> bool:
-        """Templates drop reasoning, and seldom anything else, so only a sample that has some is rendered."""
-        turns = [turn.as_dict() for turn in sample.prompt + sample.reply if turn.extra or THINK_END in turn.content]
-        parts = [part for turn in turns for part in (turn.get("reasoning_content"), *_THINK.split(turn["content"]))]
-        text = self.text(sample) if parts else ""
-        return any(part.strip() not in text for part in parts if part)
+        """Templates drop reasoning and tools, and seldom anything else, so only a sample that has some is rendered."""
+        at_risk = sample.tools or any(turn.extra or THINK_END in turn.content for turn in sample.prompt + sample.reply)
+        return bool(at_risk and lost_text(sample, self.text(sample)))
 
     def added_tokens(self) -> tuple[str, str]:
         """What the tokenizer puts before and after a text, when it is let."""
@@ -83,7 +76,7 @@ def read_template(source: str, wanted: str, bos: Bos) -> Template:
         for name, token in config.items()
         if name.endswith("_token") and isinstance(token, str | dict)
     }
-    chats = _chats(folder, config) if wanted == "auto" else {"default": _PLAIN if wanted == "plain" else wanted}
+    chats = _chats(folder, config) if wanted == "auto" else {"default": PLAIN_TEMPLATE if wanted == "plain" else wanted}
     if "default" not in chats:
         raise InputError(
             f"{source} has no chat template, and a guess would change its scores. Say how it was trained with "
