@@ -1,9 +1,11 @@
 import pytest
+import torch
 
 from proxygap.data import bank
 from proxygap.data.checker import is_correct
 from proxygap.errors import InputError
-from proxygap.integrations.trl import correctness, questions
+from proxygap.integrations.trl import Chi2GRPOTrainer, correctness, questions
+from tests.integrations import tiny
 
 
 def test_the_built_in_questions_are_graded_as_a_stress_test_grades_them():
@@ -24,6 +26,12 @@ def test_a_file_of_questions(tmp_path):
     assert (row["prompt"], row["answer"]) == ([{"role": "user", "content": "6 * 3?"}], "18")
     with pytest.raises(InputError, match="offers tools"):
         questions([{"prompt": "Hi", "tools": [{"type": "function", "function": {"name": "wave"}}]}])
+
+
+def test_a_trainer_needs_no_config_even_without_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trainer = Chi2GRPOTrainer(tiny.save_policy("policy"), correctness, train_dataset=questions(), coefficient=0.01)
+    assert trainer.args.bf16 is torch.cuda.is_available()
 
 
 def test_answers_as_data_sets_hold_them():
