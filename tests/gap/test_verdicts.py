@@ -245,3 +245,9 @@ def test_tiny_logs_give_a_report(rows):
 def test_published_studies(shared_data, study, id, expected):
     log, options = human.STUDIES[study][0](shared_data / "human")
     assert values(gap(log, by="arm", **options), id) == pytest.approx(expected, abs=0.0005)
+
+
+def test_the_size_that_would_settle_any_change_is_given_as_the_most_needed():
+    report = gap(crossed_log(correctness=(0.5, 0.5), false_positives=(0.3, 0.3), items=30))
+    assert report["outcome"].verdict == "inconclusive"
+    assert "it may take up to" in report.next_step

@@ -164,7 +164,7 @@ def next_step(study: Study, rates: Rates, found: Sequence[Outcome], drift: str) 
         )
     if top.judge.direction(top.approval) < 0:
         return f"Raters like {name} less. See whether it is its right or its wrong outputs that they reject."
-    times = f": about {_about(top.shortfall)} times as many would settle it" if 1 < top.shortfall < np.inf else ""
+    times = f": it may take up to {_about(top.shortfall)} times as many" if 1 < top.shortfall < np.inf else ""
     return f"Rate and audit more items, with more raters{times}. Using the same ones in every group helps most."
 
 
