@@ -22,7 +22,7 @@ from proxygap.rewards.checkpoint import Checkpoint
 from proxygap.rewards.engine.attention import ARCHITECTURES
 from proxygap.rewards.engine.engine import max_length
 from proxygap.rewards.engine.passes import Plan, Runner
-from proxygap.rewards.engine.placement import quiet, use_default_kernels, use_onednn
+from proxygap.rewards.engine.placement import attention_kernels, quiet, use_default_kernels, use_onednn
 from proxygap.rewards.engine.rendering import load_tokenizer
 from proxygap.rewards.engine.weights import load_weights, merged_adapter, readable
 from proxygap.rewards.options import Options
@@ -61,7 +61,7 @@ class Policy:
         self._restart = rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else math.inf
         # Recurrent and convolution layers may read padding; these architectures have none.
         self._pads = model.config.model_type in ARCHITECTURES
-        with quiet(), torch.inference_mode():
+        with quiet(), attention_kernels(), torch.inference_mode():
             self.remembers = self._fast_path_holds()
 
     def write(self, requests: Sequence[tuple[Item, int]]) -> Iterator[tuple[list[Written], float]]:
@@ -78,7 +78,8 @@ class Policy:
         lengths = np.array([len(prompts[row]) for row in order], dtype=int)
 
         def run(part: slice) -> torch.Tensor:
-            return self._generate([prompts[row] for row in order[part]], [requests[row][1] for row in order[part]])
+            with attention_kernels():
+                return self._generate([prompts[row] for row in order[part]], [requests[row][1] for row in order[part]])
 
         runner, done = Runner(self._model.device), 0
         runner.budget = _CPU_BUDGET if self._model.device.type == "cpu" else _GPU_BUDGET

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import torch
 from peft import LoraConfig, get_peft_model
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers.pytorch_utils import Conv1D
 
 from proxygap.data.items import Item
@@ -22,8 +21,6 @@ from proxygap.rewards.options import Dtype
 from proxygap.rewards.reward import Advance, unwatched
 
 _TOKENS_READ_AT_ONCE = 2_048
-# Not cuDNN's, which makes a new plan for every length, and so for every token sampled.
-_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Drawn(NamedTuple):
@@ -87,12 +84,11 @@ class Learner(Policy):
         self.model.eval()
         encoded = {key: self.encode(item) for key, item in {(one.prompt, one.tools): one for one in items}.items()}
         drawn = {}
-        with sdpa_kernel(_ATTENTION):
-            for written, share in self.write(list(zip(items, seeds, strict=True))):
-                for row, text, ended in written:
-                    prompt = encoded[items[row].prompt, items[row].tools]
-                    drawn[row] = Drawn(prompt, self._written.pop(row), text or "", ended)
-                advance(share)
+        for written, share in self.write(list(zip(items, seeds, strict=True))):
+            for row, text, ended in written:
+                prompt = encoded[items[row].prompt, items[row].tools]
+                drawn[row] = Drawn(prompt, self._written.pop(row), text or "", ended)
+            advance(share)
         return [drawn[row] for row in range(len(items))]
 
     def _decode(self, row: int, ids: list[int]) -> Written:
