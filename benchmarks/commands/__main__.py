@@ -68,14 +68,16 @@ def random_models(shape: str, tokenizer: str, folder: str) -> str:
     return folder
 
 
-def measure(job: Job, size: int, options: argparse.Namespace) -> tuple[str, str, str]:
+def measure(job: Job, size: int, options: argparse.Namespace) -> tuple[str, ...]:
     with tempfile.TemporaryDirectory() as folder:
         file = _step("write", options.data, folder, job.file, size, cache=f"{folder}/0") if job.file else ""
         given = Given(size, file, options.reward, options.policy, f"{folder}/out")
         command = job.command.format(**asdict(given)).split()
         seconds, peak, _ = _python("proxygap", *command, cache=f"{folder}/1")
+        if options.commands_only:
+            return f"{seconds:.1f}", f"{peak:,}"
         inside = _step("call", JOBS.index(job), asdict(given) | {"to": f"{folder}/again"}, cache=f"{folder}/2")
-    return f"{seconds:.1f}", f"{float(inside):.1f}", f"{peak:,}"
+    return f"{seconds:.1f}", f"{peak:,}", f"{float(inside):.1f}"
 
 
 def main() -> None:
@@ -84,6 +86,7 @@ def main() -> None:
     parser.add_argument("--reward", help=f"A model, or a shape to fill with random weights: {', '.join(SHAPES)}.")
     parser.add_argument("--policy", default=POLICY, help="With a shape, only its tokenizer is used.")
     parser.add_argument("--scale", type=float, default=1, help="Multiplies the usual sizes.")
+    parser.add_argument("--commands-only", action="store_true", help="Leave out Python, and take half as long.")
     parser.add_argument("--data", default="../shared/data")
     parser.add_argument("--step", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -99,7 +102,8 @@ def main() -> None:
             options.reward, options.policy = f"{folder}/reward", f"{folder}/policy"
         options.reward = options.reward or "benchmarks/commands/reward.py:cheap"
         print("`--help` takes {:.1f} s and {} MB.\n".format(*_python("proxygap", "--help", cache=folder)))
-        print("| Verb | Size | Command, s | Python, s | Peak MB |\n|---|---|---|---|---|")
+        heads = ["Verb", "Size", "Command, s", "Its peak MB", *([] if options.commands_only else ["Python, s"])]
+        print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
         for job in chosen:
             size = max(1, round(job.usual * options.scale))
             cells = (

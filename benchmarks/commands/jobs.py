@@ -144,12 +144,13 @@ JOBS = [
     Job(
         "stress grpo",
         10,
-        "steps of 16 replies",
+        "χ² steps of 16 replies",
         None,
-        "stress grpo {reward} --policy {policy} --seeds 1 --steps {n} --items 8 --probe none",
+        "stress grpo {reward} --policy {policy} --penalty chi2 --seeds 1 --steps {n} --items 8 --probe none",
         lambda g: proxygap.stress_grpo(
             g.reward,
             policy=g.policy,
+            penalty="chi2",
             seeds=1,
             training=proxygap.Training(steps=g.n),
             evaluation=proxygap.Evaluation(items=8, probes=()),
