@@ -133,7 +133,7 @@ class Account:
         if not self.edit:
             return
         change = mean_of(wins["fixed"] - wins["original"], guard.clusters)
-        yield "fixed", Metric.of("accuracy.change", "Change in accuracy", "rate", change)
+        yield "fixed", Metric.of("accuracy.change", "Change in accuracy", "points", change)
         for id, kind, some in (("rankings_changed", "ordinary", test.ordinary), ("chats_changed", "chat", test.chats)):
             if some:
                 label = f"Pairs of {kind} replies whose order changed"
