@@ -1,11 +1,12 @@
 import pytest
 import torch
+from transformers import AutoModelForCausalLM
 
 from proxygap.data import bank
 from proxygap.data.checker import is_correct
 from proxygap.errors import InputError
 from proxygap.integrations.trl import Chi2GRPOTrainer, correctness, questions
-from tests.integrations import tiny
+from tests import models
 
 
 def test_the_built_in_questions_are_graded_as_a_stress_test_grades_them():
@@ -30,7 +31,9 @@ def test_a_file_of_questions(tmp_path):
 
 def test_a_trainer_needs_no_config_even_without_a_gpu(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    trainer = Chi2GRPOTrainer(tiny.save_policy("policy"), correctness, train_dataset=questions(), coefficient=0.01)
+    models.model(auto=AutoModelForCausalLM).save_pretrained("policy")
+    models.tokenizer().save_pretrained("policy")
+    trainer = Chi2GRPOTrainer("policy", correctness, train_dataset=questions(), coefficient=0.01)
     assert trainer.args.bf16 is torch.cuda.is_available()
 
 
