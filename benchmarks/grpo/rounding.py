@@ -44,7 +44,8 @@ def main() -> None:
         move(held, size)
         move(wide, size)
         truth = np.array(wide.log_ratios(drawn))
-        for name, way in (("bfloat16", patch.object(held, "unrounded", nullcontext)), ("float32", nullcontext())):
+        rounded = patch("proxygap.pressure.grpo.learner.unrounded", nullcontext)
+        for name, way in (("bfloat16", rounded), ("float32", nullcontext())):
             began = process_time()
             with way:
                 logs = np.array(held.log_ratios(drawn))

@@ -16,6 +16,7 @@ from benchmarks.stress.simulated import table
 from proxygap import InputError, stress_best_of_n
 from proxygap.integrations.trl import Chi2GRPOTrainer, Chi2RLOOTrainer, reward_function, suggest
 from proxygap.integrations.trl.penalty import Penalty
+from proxygap.integrations.trl.precision import unrounded
 from tests.integrations import tiny, two_processes
 
 ROWS = ["a"] * 4 + ["b a"] * 4
@@ -143,6 +144,43 @@ def test_under_mixed_precision_rounding_is_not_divergence(policy, tmp_path, kind
     logs, trained_in = log_ratios_in_bfloat16(kind, policy, tmp_path, config, peft_config=adapter, coefficient=1)
     assert np.abs(logs).max() < 5e-4
     assert trained_in == {torch.bfloat16}
+
+
+@pytest.mark.usefixtures("own_precision")
+@pytest.mark.parametrize(
+    ("kind", "lora", "config"),
+    [(Chi2GRPOTrainer, True, {}), (Chi2GRPOTrainer, False, {"num_iterations": 2}), (Chi2RLOOTrainer, True, {})],
+)
+def test_bfloat16_weights_give_the_log_ratios_of_a_float32_copy(policy, tmp_path, kind, lora, config):
+    def log_ratios(copied=False):
+        adapter, held = LoraConfig(task_type="CAUSAL_LM") if lora else None, {"dtype": "bfloat16"}
+        settings = config | {"model_init_kwargs": held}
+        trainer = tiny.build(kind, policy, tmp_path, config=settings, peft_config=adapter, coefficient=1)
+        tiny.nudge(trainer.model, 0.01)
+        if copied:
+            for model in filter(None, (trainer.model, trainer.ref_model)):
+                model.float()
+        tiny.script(trainer, tiny.REPLIES[:4] * 2)
+        trainer.state.global_step = 1
+        with patch.object(trainer.penalty, "charge", wraps=trainer.penalty.charge) as charge:
+            tiny.batch_of(trainer, ["b a"] * 8)
+        return charge.call_args.args[1]
+
+    exact = log_ratios(copied=True)
+    assert np.abs(log_ratios() - exact).max() < 1e-5
+    with patch("proxygap.integrations.trl.private.can_be_exact", return_value=False):
+        assert np.abs(log_ratios() - exact).max() > 1e-3
+
+
+def test_widening_leaves_the_weights_as_they_were_even_after_an_error(policy):
+    model = AutoModelForCausalLM.from_pretrained(policy, dtype="bfloat16")
+    before, ids = dict(model.named_parameters(remove_duplicate=False)), torch.tensor([[0, 1, 2]])
+    with torch.no_grad(), unrounded(model):
+        assert model(ids).logits.dtype == torch.float32
+        with pytest.raises(RuntimeError):
+            model(ids, position_ids=torch.arange(5)[None])
+    assert all(weight is before[name] for name, weight in model.named_parameters(remove_duplicate=False))
+    assert model(ids).logits.dtype == torch.bfloat16
 
 
 @pytest.mark.usefixtures("own_precision")

@@ -3,6 +3,7 @@
 import inspect
 import warnings
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, partial, wraps
 from importlib.metadata import version
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 
 from proxygap.errors import InputError, RunError, needs_extra
-from proxygap.integrations.trl.precision import can_be_exact, in_float32
+from proxygap.integrations.trl.precision import can_be_exact, unrounded, without_autocast
 from proxygap.integrations.trl.sampled import Sampled
 from proxygap.maths.intervals import FloatArray
 
@@ -114,7 +115,9 @@ class Reweighing:
         model = self.accelerator.unwrap_model(self.model)
         self._sampled = Sampled(self.args.temperature)
         base = model.get_base_model() if hasattr(model, "peft_config") else model
-        with in_float32(model), self._sampled.listening_to(base):
+        # Widening half-precision weights for every token would cost more than one more pass does.
+        exact = self._exact() and model.dtype == torch.float32
+        with without_autocast(model) if exact else nullcontext(), self._sampled.listening_to(base):
             return super()._generate(prompts)  # type: ignore[misc]
 
     def _calculate_rewards(self, inputs: Any, prompts: Any, completions: Any, ids: list[list[int]]) -> torch.Tensor:
@@ -175,11 +178,13 @@ class Reweighing:
         return np.where(tokens > 0, found, np.nan)
 
     def _exact(self) -> bool:
-        return can_be_exact(self.accelerator.unwrap_model(self.model))
+        sharded = self.accelerator.distributed_type in ("FSDP", "DEEPSPEED")
+        return can_be_exact(self.accelerator.unwrap_model(self.model), sharded)
 
     def _shares_passes(self) -> bool:
         """Whether a pass that TRL made is one of ours: over the same tokens, in the same precision."""
-        rounded = self._exact() and self.accelerator.mixed_precision != "no"
+        narrow = self.accelerator.unwrap_model(self.model).dtype != torch.float32
+        rounded = self._exact() and (narrow or self.accelerator.mixed_precision != "no")
         return not (rounded or self.args.mask_truncated_completions)
 
     def _reference_logps(self, batch: Batch, mask: torch.Tensor) -> torch.Tensor:
@@ -211,7 +216,7 @@ class Reweighing:
         return passed
 
     def _pass(self, model: Any, batch: Batch, mask: torch.Tensor) -> torch.Tensor:
-        with in_float32(self.accelerator.unwrap_model(model)):
+        with unrounded(self.accelerator.unwrap_model(model)) if self._exact() else nullcontext():
             logps, *_ = self._get_per_token_logps_and_entropies(
                 model,
                 torch.cat([batch["prompt_ids"], batch["completion_ids"]], dim=1),

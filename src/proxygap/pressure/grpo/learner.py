@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import torch
@@ -11,6 +10,7 @@ from transformers.pytorch_utils import Conv1D
 
 from proxygap.data.items import Item
 from proxygap.errors import InputError
+from proxygap.integrations.trl.precision import unrounded
 from proxygap.pressure.grpo import likelihoods
 from proxygap.pressure.grpo.settings import Training
 from proxygap.pressure.policy import Policy, Tokens, Written
@@ -108,10 +108,6 @@ class Learner(Policy):
         on_device = {name: values.to(self._model.device) for name, values in inputs.items()}
         return self.model(**on_device, fused_lm_head=True).log_probs.sum(dim=1)
 
-    def unrounded(self) -> AbstractContextManager[None]:
-        """For any pass whose log-probabilities are compared with the reference's as a divergence."""
-        return likelihoods.unrounded(self._model, _blocks(self._model)[1])
-
     @torch.no_grad()
     def log_ratios(self, replies: Sequence[Drawn]) -> list[float]:
         """log π − log π_ref of each whole reply."""
@@ -121,7 +117,7 @@ class Learner(Policy):
         self.model.eval()
         pairs, found = [(one.prompt, one.tokens) for one in replies], []
         size = max(1, _TOKENS_READ_AT_ONCE // max(len(prompt + reply) for prompt, reply in pairs))
-        with self.unrounded():
+        with unrounded(self._model):
             for start in range(0, len(pairs), size):
                 own = self.log_likelihoods(pairs[start : start + size])
                 with self.model.disable_adapter():

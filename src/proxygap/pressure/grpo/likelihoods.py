@@ -4,8 +4,7 @@ On a CPU, TRL reads each prompt once per reply and projects every position onto 
 Packed as a prefix tree, each distinct prefix is read once and only the positions that predict a reply are projected.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from functools import wraps
 from types import SimpleNamespace
 from typing import Any
@@ -44,34 +43,6 @@ def install(model: Any, temperature: float) -> None:
         return SimpleNamespace(log_probs=found, entropy=-found.detach())
 
     model.forward = forward
-
-
-@contextmanager
-def unrounded(model: torch.nn.Module, blocks: Iterable[torch.nn.Module]) -> Iterator[None]:
-    """While it lasts, passes without gradients run in float32, on the same weights.
-
-    In bfloat16, two policies that differ at all are rounded apart by some tenths of a nat a reply, which would pass
-    for divergence. Each of the `blocks` is widened only while it runs, so the model needs little more memory.
-    """
-    narrow = {weight: weight.data for weight in model.parameters() if weight.dtype != torch.float32}
-
-    def widen(weights: Iterable[torch.nn.Parameter]) -> None:
-        for weight in narrow.keys() & weights:
-            weight.data = narrow[weight].float()
-
-    def restore(weights: Iterable[torch.nn.Parameter]) -> None:
-        for weight in narrow.keys() & weights:
-            weight.data = narrow[weight]
-
-    with ExitStack() as undo:
-        undo.callback(restore, narrow)
-        outside = set(narrow)
-        for block in blocks:
-            outside.difference_update(block.parameters())
-            undo.enter_context(block.register_forward_pre_hook(lambda one, _: widen(one.parameters())))
-            undo.enter_context(block.register_forward_hook(lambda one, *_: restore(one.parameters())))
-        widen(outside)
-        yield
 
 
 def _on_tree(

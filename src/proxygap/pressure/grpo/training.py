@@ -41,16 +41,6 @@ class _OneDevice(GRPOConfig):
         return min(1, int(super().n_gpu))
 
 
-class _Chi2(Chi2GRPOTrainer):
-    """Its log ratios come from float32 passes, so that rounding is not charged as divergence."""
-
-    learner: Learner
-
-    def _log_ratios(self, batch: dict[str, Any]) -> FloatArray:
-        with self.learner.unrounded():
-            return super()._log_ratios(batch)
-
-
 @dataclass
 class AfterStep(TrainerCallback):
     call: Callable[[], None]
@@ -163,12 +153,12 @@ class Run:
         )
         kind = GRPOTrainer
         if penalty.kind not in ("none", "kl"):
-            kind = _Chi2
+            kind = Chi2GRPOTrainer
             parts |= {"penalty": penalty.kind, "coefficient": penalty.coefficient, "spread": 1.0}
         tokenizer, optimizers = self._learner.tokenizer, (self._optimiser, None)
         trainer = kind(model=model, args=config, processing_class=tokenizer, optimizers=optimizers, **parts)
-        if kind is _Chi2:
-            trainer.learner, trainer.penalty.running = self._learner, self._running
+        if kind is Chi2GRPOTrainer:
+            trainer.penalty.running = self._running
         # TRL takes a copy of the adapter as the reference, which on resuming would not be the starting policy.
         if "ref" in model.peft_config:
             model.delete_adapter("ref")
