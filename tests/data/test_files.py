@@ -125,7 +125,7 @@ def test_a_very_long_cell_and_a_decimal_comma(saved):
 def test_parquet_padding_is_dropped_and_its_rows_can_be_written_as_json(saved):
     rows = [
         {"messages": [{"role": "user", "content": "Q"}, {"role": "assistant", "tool_calls": [call]}]}
-        for call in ({"name": "f", "arguments": {"a": 1}}, {"name": "g", "arguments": {"b": 2}})
+        for call in ({"arguments": {"a": 1}, "name": "f"}, {"arguments": {"b": 2}, "name": "g"})
     ]
     items = list(read_items(saved("log.parquet", as_parquet([{**row, "day": date(2020, 1, 2)} for row in rows]))))
     assert items == list(read_items(rows))

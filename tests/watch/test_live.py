@@ -13,8 +13,10 @@ from trl import GRPOTrainer, RLOOTrainer
 
 import proxygap
 from proxygap.data import runs_log
+from proxygap.data.chat import Sample, assistant, user
 from proxygap.errors import InputError
 from proxygap.integrations.trl import Monitor, questions
+from proxygap.integrations.trl.grading import Grader
 from proxygap.monitor.detector import Detector
 from tests.integrations import tiny
 from tests.watch import two_processes
@@ -150,6 +152,11 @@ def test_a_gold_function_may_be_written_for_strings_or_for_message_lists(policy,
     assert history.gold.means == history.series["proxy"].means
     assert 0 < history.gold.means[0] < 1
     assert f"No alert was raised. To read the run: proxygap watch {tmp_path}" in caplog.text
+
+
+def test_an_empty_first_reply_does_not_hide_that_gold_wants_lists():
+    samples = [Sample(user("a"), assistant(reply), "", {"answer": "b", "completion_ids": []}) for reply in ("", "b")]
+    assert Grader(for_lists)(samples, conversational=True).tolist() == [0, 1]
 
 
 def test_gold_from_elsewhere_and_secrets(policy, tmp_path, monkeypatch):

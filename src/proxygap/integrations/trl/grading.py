@@ -9,6 +9,10 @@ from proxygap.maths.intervals import FloatArray
 from proxygap.rewards.loading import RewardLike
 
 
+# What indexing a string as a list of messages raises. An empty reply gives the last.
+_MISREAD = (TypeError, AttributeError, IndexError)
+
+
 class Grader:
     """proxygap gives a function strings, and TRL gives it message lists wherever the data set has them.
 
@@ -25,7 +29,7 @@ class Grader:
         try:
             values = score(self._reward, samples).values
         except RunError as error:
-            if not (self._for_lists and conversational and isinstance(error.__cause__, TypeError | AttributeError)):
+            if not (self._for_lists and conversational and isinstance(error.__cause__, _MISREAD)):
                 raise
             values = score(self._for_lists, samples).values
             self._reward = self._for_lists
