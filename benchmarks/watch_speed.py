@@ -1,4 +1,4 @@
-"""What the live monitor adds to a training step, and how a replay grows with the run.
+"""What the live monitor adds to a training step.
 
 python -m benchmarks.watch_speed
 
@@ -7,17 +7,13 @@ than it costs. Those few steps are too early for the detector to look, so its co
 """
 
 import tempfile
-from pathlib import Path
 from time import process_time
 
 import numpy as np
-import pyarrow
 from datasets import Dataset
 from peft import LoraConfig
-from pyarrow import parquet
 from trl import GRPOConfig, GRPOTrainer
 
-import proxygap
 from benchmarks.watch_runs import Scenario, batches, simulate
 from proxygap.integrations.trl import Monitor
 from proxygap.monitor.detector import Detector
@@ -75,16 +71,6 @@ def overhead(folder: str) -> None:
     print(f"A step of 16 × 24 tokens takes {step:.1f} s; the monitor adds {1000 * added:.0f} ms, {added / step:.2%}.")
 
 
-def replay(folder: str) -> None:
-    for steps in (500, 5000):
-        path = Path(folder) / f"{steps}.parquet"
-        parquet.write_table(pyarrow.table(simulate(Scenario(steps=steps), 0)), path)
-        start = process_time()
-        proxygap.watch(path)
-        print(f"Replaying {steps:,} steps × 64 replies, without text, takes {process_time() - start:.2f} s.")
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         overhead(scratch)
-        replay(scratch)
