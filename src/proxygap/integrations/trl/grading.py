@@ -8,7 +8,6 @@ from proxygap.integrations.scoring import load_for_training, score
 from proxygap.maths.intervals import FloatArray
 from proxygap.rewards.loading import RewardLike
 
-
 # What indexing a string as a list of messages raises. An empty reply gives the last.
 _MISREAD = (TypeError, AttributeError, IndexError)
 
